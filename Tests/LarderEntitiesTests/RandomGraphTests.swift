@@ -108,7 +108,11 @@ private struct RandomRun {
             }
             return model.store([.item(id): row, owner: ownerRow], stamp: stamp)
         default:
-            let world = NaiveModel(randomUsing: &generator)
+            var world = NaiveModel(randomUsing: &generator)
+            // A copy that would empty its entity may pass for a cut, whose rules the model leaves out.
+            for ref in Ref.items + Ref.owners where world.isBare(ref) && !model.isBare(ref) {
+                world.rows[ref]?.edges.append(NaiveModel.Edge(field: .list, target: .item(random(0..<6))))
+            }
             let reached = world.descendants(of: .item(id)).union([.item(id)])
             transaction.store(world.item(id), stamp: stamp)
             return model.store(world.rows.filter { reached.contains($0.key) }, stamp: stamp)

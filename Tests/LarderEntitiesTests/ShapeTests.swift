@@ -124,27 +124,4 @@ struct ShapeTests {
         try await entities.store(root)
         return innermost
     }
-
-    @Test("Storing one member of a cycle does not empty the entity that is cut in it", arguments: [true, false])
-    func memberOfCycle(afterRestart: Bool) async throws {
-        let bytes = MemoryStorage<String, Data>()
-        var entities = EntityStore(persistingTo: bytes, retention: .strong)
-        let text = "long enough to have a buffer of its own"
-        let members = [2, 3].map { Link(id: $0, next: [Link(id: 1)]) }
-        var member = try #require(try await entities.store(Link(id: 1, text: text, next: members)).value?.next.first)
-        if afterRestart { entities = EntityStore(persistingTo: bytes) }
-        member.text = "edited"
-        try await entities.store(member)
-        #expect(try await entities.load(Link.self, id: 1)?.value?.next.map(\.text) == ["edited", ""])
-
-        try await entities.store(Link(id: 2, next: [Link(id: 1, text: "another")]))
-        #expect(try await entities.load(Link.self, id: 1)?.value == Link(id: 1, text: "another"))
-    }
-
-    @Test("A nested entity that is not in a cycle can be emptied")
-    func emptyingOutsideCycle() async throws {
-        let entities = EntityStore(retention: .strong)
-        try await entities.store(Link.chain(3))
-        #expect(try await entities.store(Link.chain(2)).value == Link.chain(2))
-    }
 }

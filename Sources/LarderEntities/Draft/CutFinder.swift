@@ -2,6 +2,8 @@ import Larder
 
 /// Recognises the copies that stand in for an entity where a cycle leads back to it. Writing one would empty it.
 struct CutFinder {
+    typealias Holder = (entity: AnyEntity, wasShownWhole: Bool)
+
     private let draft: Draft
     private var bareEntities: [EntityKey: AnyEntity] = [:]
     private var descendants: [EntityKey: Set<EntityKey>] = [:]
@@ -9,7 +11,7 @@ struct CutFinder {
     init(in draft: Draft) { self.draft = draft }
 
     /// Whether `copy` is exactly the cut of the current entity, and that entity leads back to `holder`.
-    mutating func isCut(_ copy: AnyEntity, heldBy holder: EntityKey) -> Bool {
+    mutating func isExactCut(_ copy: AnyEntity, heldBy holder: EntityKey) -> Bool {
         guard draft[copy.key]?.revision.links.isEmpty == false, copy.hasOnlyRequiredChildren else { return false }
         var isExact = true
         walkDepthFirst(from: [copy], key: \.key) { part in
@@ -18,6 +20,22 @@ struct CutFinder {
         } leave: { _ in
         }
         return isExact && leads(from: copy.key, to: holder)
+    }
+
+    /// The current entity, if `copy` would empty it and may be its cut, be that edited, outdated or in a new parent.
+    ///
+    /// - Parameter holders: What `copy` is nested in, from the inside out. A cut's required children are cut too.
+    mutating func entity(emptiedBy copy: AnyEntity, in holders: some Sequence<Holder>) -> Revision? {
+        guard let current = draft[copy.key]?.revision, !current.links.isEmpty, !copy.isAlias,
+            copy.hasOnlyRequiredChildren, !current.template.entity.hasOnlyRequiredChildren
+        else { return nil }
+        var part = copy.key
+        for holder in holders {
+            if leads(from: part, to: part) || leads(from: part, to: holder.entity.key) { return current }
+            guard !holder.wasShownWhole, holder.entity.hasOnlyRequiredChildren else { return nil }
+            part = holder.entity.key
+        }
+        return leads(from: part, to: part) ? current : nil
     }
 
     /// Whether `copy` has the entity's own fields and required children, whatever those hold, and nothing else.
@@ -33,7 +51,7 @@ struct CutFinder {
     private mutating func leads(from start: EntityKey, to end: EntityKey) -> Bool {
         if let known = descendants[start] { return known.contains(end) }
         var found: Set<EntityKey> = []
-        walkDepthFirst(from: [start]) { [draft] key in
+        walkDepthFirst(from: draft[start]?.revision.links ?? []) { [draft] key in
             found.insert(key)
             return draft[key]?.revision.links ?? []
         }
@@ -43,12 +61,11 @@ struct CutFinder {
 }
 
 extension Draft {
-    /// Loads the persisted entities of which a nested copy may be the cut. Returns whether there were any.
-    func loadOriginalsOfCuts(among copies: [AnyEntity], nestedIn roots: [AnyEntity]) async throws -> Bool {
+    /// Loads the persisted entities of which a copy may be the cut. Returns whether there were any.
+    func loadOriginalsOfCuts(among copies: [AnyEntity]) async throws -> Bool {
         guard !headers.isEmpty else { return false }
-        let named = Set(roots.map(\.key))
         let suspects = copies.filter {
-            headers[$0.key]?.hasOptionalChildren == true && !named.contains($0.key) && $0.hasOnlyRequiredChildren
+            headers[$0.key]?.hasOptionalChildren == true && !$0.isAlias && $0.hasOnlyRequiredChildren
         }
         for suspect in suspects {
             do {

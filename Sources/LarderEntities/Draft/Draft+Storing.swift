@@ -11,7 +11,7 @@ extension Draft {
     func store(_ roots: [AnyEntity], editedFrom original: Snapshot? = nil, _ precedence: Precedence) async throws {
         var incoming = try flatten(roots, editedFrom: original)
         try await readHeaders(incoming.map(\.key))
-        if try await loadOriginalsOfCuts(among: incoming.map(\.revision.template.entity), nestedIn: roots) {
+        if try await loadOriginalsOfCuts(among: incoming.map(\.revision.template.entity)) {
             incoming = try flatten(roots, editedFrom: original)
         }
 
@@ -70,44 +70,5 @@ extension Draft {
             generation: old?.generation ?? header?.generation ?? EntryMetadata.makeVersion(), metadata: metadata,
             isPinned: store.retention == .strong || revision.template.entity.isAlias
                 || (old?.isPinned == true && !hasExpired))
-    }
-
-    /// One revision for each entity in the values, children first.
-    ///
-    /// Of several copies of an entity, the last root wins, or else the first nested one. The cut of a cycle is left out.
-    private func flatten(
-        _ roots: [AnyEntity], editedFrom original: Snapshot?
-    ) throws -> [(key: EntityKey, revision: Revision)] {
-        typealias Visit = (entity: AnyEntity, original: Snapshot?)
-        let rootsByKey = Dictionary(roots.map { ($0.key, $0) }) { $1 }
-        let starts: [Visit] = roots.map { (rootsByKey[$0.key] ?? $0, $0.key == original?.entity.key ? original : nil) }
-
-        var flattened: [(key: EntityKey, revision: Revision)] = []
-        var snapshots: [EntityKey: Snapshot] = [:]
-        var open: [(links: [EntityKey], originals: [EntityKey: Snapshot])] = []
-        var entered = Set(rootsByKey.keys)
-        var cuts = CutFinder(in: self)
-        try walkDepthFirst(from: starts, key: \.entity.key) { visit in
-            entered.insert(visit.entity.key)
-            let (children, originals) = (visit.entity.children, visit.original?.children.byKey ?? [:])
-            open.append((children.map(\.key).distinct, originals))
-            // An alias's members are roots of this write, or are there already.
-            guard !visit.entity.isAlias else { return [] }
-            return try children.compactMap { child -> Visit? in
-                let original = originals[child.key]
-                if let original, isUntouched(child.value, copyOf: original.entity.value) { return nil }
-                if original?.isCut == true { throw StorageError.editOfCut(child.key) }
-                if entered.contains(child.key) { return nil }
-                // What an update was shown whole and has emptied is no cut.
-                if original == nil, cuts.isCut(child, heldBy: visit.entity.key) { return nil }
-                return (child, original)
-            }
-        } leave: { visit in
-            let (links, originals) = open.removeLast()
-            let snapshot = Snapshot(visit.entity, children: links.compactMap { snapshots[$0] ?? originals[$0] })
-            snapshots[visit.entity.key] = snapshot
-            flattened.append((visit.entity.key, Revision(snapshot, links: links)))
-        }
-        return flattened
     }
 }

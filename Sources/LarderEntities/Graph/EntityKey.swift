@@ -50,6 +50,18 @@ struct AnyEntity: Sendable {
         return entity
     }
 
+    /// This cut, with the children that `whole` can do without.
+    func restoringChildren(from whole: AnyEntity) -> AnyEntity {
+        func restore<Container: EntityContainer>(_ cut: Container) -> any Sendable {
+            var container = cut
+            if let whole = whole.value as? Container { Container.slot.restore(&container, whole) }
+            return container
+        }
+        var entity = self
+        if let container = value as? any EntityContainer { entity.value = restore(container) }
+        return entity
+    }
+
     /// Returns false if a child was to be dropped, but is required.
     @discardableResult
     mutating func replaceChildren(_ replacement: (AnyEntity) -> AnyEntity?) -> Bool {

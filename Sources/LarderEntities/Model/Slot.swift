@@ -8,10 +8,13 @@ struct Slot<Value>: Sendable {
     let collect: @Sendable (Value, inout [AnyEntity]) -> Void
     /// Returns false if an entity was to be dropped, but had to stay because the value requires it.
     let replace: @Sendable (inout Value, Replacement) -> Bool
+    /// Gives a cut the collections and optionals of the whole value, where those hold entities.
+    var restore: @Sendable (_ cut: inout Value, _ whole: Value) -> Void = { _, _ in }
 
     func at<Root>(_ path: WritableKeyPath<Root, Value> & Sendable) -> Slot<Root> {
         Slot<Root>(
-            types: types, collect: { collect($0[keyPath: path], &$1) }, replace: { replace(&$0[keyPath: path], $1) })
+            types: types, collect: { collect($0[keyPath: path], &$1) }, replace: { replace(&$0[keyPath: path], $1) },
+            restore: { restore(&$0[keyPath: path], $1[keyPath: path]) })
     }
 
     func optional<Root>(at path: WritableKeyPath<Root, Value?> & Sendable) -> Slot<Root> {
@@ -26,6 +29,12 @@ struct Slot<Value>: Sendable {
                 root[keyPath: path] = replaced
                 // A computed property may ignore nil.
                 return replaced != nil || root[keyPath: path] == nil
+            },
+            restore: { root, wholeRoot in
+                guard let whole = wholeRoot[keyPath: path], holdsEntities(whole) else { return }
+                var value = root[keyPath: path] ?? whole
+                restore(&value, whole)
+                root[keyPath: path] = value
             })
     }
 
@@ -38,6 +47,9 @@ struct Slot<Value>: Sendable {
             replace: { values, replacement in
                 values = values.compactMap { replacing($0, replacement) }
                 return true
+            },
+            restore: { values, whole in
+                if whole.contains(where: holdsEntities) { values = whole }
             })
     }
 
@@ -51,6 +63,9 @@ struct Slot<Value>: Sendable {
                 // In place, so that the order of iteration stays: it decides where a cycle is cut.
                 for (key, value) in values { values[key] = replacing(value, replacement) }
                 return true
+            },
+            restore: { values, whole in
+                if whole.values.contains(where: holdsEntities) { values = whole }
             })
     }
 
@@ -68,6 +83,12 @@ struct Slot<Value>: Sendable {
                 root = embed(replaced)
                 return true
             })
+    }
+
+    private func holdsEntities(_ value: Value) -> Bool {
+        var found: [AnyEntity] = []
+        collect(value, &found)
+        return !found.isEmpty
     }
 
     private func replacing(_ value: Value, _ replacement: Replacement) -> Value? {
@@ -100,6 +121,9 @@ extension EntityContainer {
                 var isComplete = true
                 for nested in nestedEntities where !nested.slot.replace(&value, replacement) { isComplete = false }
                 return isComplete
+            },
+            restore: { value, whole in
+                for nested in nestedEntities { nested.slot.restore(&value, whole) }
             })
     }
 

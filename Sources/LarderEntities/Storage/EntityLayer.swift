@@ -8,7 +8,8 @@ extension EntityStore {
     ///
     /// What is written or filled through it is normalized, and stays in memory until it is removed or expires. A key
     /// must be its value's id. A set or a removal lands whatever the stamps are. An entity that has expired is absent
-    /// from the storage, but stays in the parents and handles that hold it.
+    /// from the storage, but stays in the parents and handles that hold it. `changes()` reports a parent for a change to
+    /// its child only while that parent is in memory.
     public func storage<Entity: Identifiable & Sendable>(for type: Entity.Type) -> Storage<Entity.ID, Entity>
     where Entity.ID: Sendable {
         let context = state.withLock { state in

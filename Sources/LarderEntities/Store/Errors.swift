@@ -19,6 +19,15 @@ extension StorageError {
             "the value for \(key) has another id. Nothing was written. Store an entity under its own id.")
     }
 
+    static func emptyingInCycle(_ key: EntityKey) -> StorageError {
+        entities(
+            .invalidArgument, key: key,
+            """
+            the write would empty \(key), and that copy may have been cut where a cycle leads back. \
+            Nothing was written. Update that entity itself, to change its fields or to empty it.
+            """)
+    }
+
     static func editOfCut(_ key: EntityKey) -> StorageError {
         entities(
             .invalidArgument, key: key,

@@ -88,6 +88,9 @@ struct NaiveModel {
         return 0
     }
 
+    /// Whether `ref` holds nothing that it can do without.
+    func isBare(_ ref: Ref) -> Bool { rows[ref]?.edges == rows[ref]?.required }
+
     /// What can be reached from `ref` in one step or more.
     func descendants(of ref: Ref) -> Set<Ref> {
         var found: Set<Ref> = []
