@@ -15,6 +15,7 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         /// The stored entry, unless it has been stale for longer than `limit`. Without a limit it must be fresh.
         func entry(staleForAtMost limit: Duration?, _ front: any Layer<Key, Value>) -> Entry<Value>? {
             guard let entry, !entry.isMadeUp else { return nil }
+            let limit = entry.metadata.mustRevalidate ? nil : limit
             return entry.metadata.isFresh(at: front.info.now.adding(.zero - (limit ?? .zero))) ? entry : nil
         }
     }

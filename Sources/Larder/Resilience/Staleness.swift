@@ -39,6 +39,13 @@ package struct Staleness: Sendable {
     }
 }
 
+extension EntryMetadata {
+    /// Whether the origin forbids any use of the entry once it is stale, as HTTP's `must-revalidate` does.
+    var mustRevalidate: Bool {
+        origin["cache-control"]?.lowercased().split { $0 == "," || $0.isWhitespace }.contains("must-revalidate") == true
+    }
+}
+
 extension Error {
     /// Whether trying again later may help. A loader's own errors count, since nothing more is known of them.
     var isOutage: Bool {

@@ -45,6 +45,15 @@ extension Client {
         return failure(.rejected, "a transformer threw \(type(of: error)) for \(request).", cause: error)
     }
 
+    /// The server has answered the write, so the error must not be one that a retry or an update acts on.
+    func failure(followingUp write: RESTRequest, _ error: any Error) -> any Error {
+        let cause = failure(sending: write, error)
+        if cause is CancellationError || error is Account.LoggedOut { return cause }
+        return failure(
+            .rejected, "\(write) was redirected to a GET, which failed. Check for the write before repeating it.",
+            cause: cause)
+    }
+
     func failure(sending request: RESTRequest, _ error: any Error) -> any Error {
         if error is StorageError { return error }
         if Task.isCancelled { return CancellationError() }

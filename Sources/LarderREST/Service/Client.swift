@@ -48,22 +48,26 @@ struct Client: Sendable {
     ///
     /// - Parameter home: The URL that the caller named, if `request` follows a link from there.
     func send(_ request: RESTRequest, linkedFrom home: URL? = nil, finish: Finish? = nil) async throws -> Exchange {
+        let wasWritten = Locked(false)
         do {
-            return try await service.account.run { try await sendWithRetries(request, home, finish, grant: $0) }
+            return try await service.account.run { grant in
+                try await sendWithRetries(request, home, finish, grant: grant) { wasWritten.withLock { $0 = true } }
+            }
         } catch {
-            throw failure(sending: request, error)
+            throw wasWritten.withLock { $0 } ? failure(followingUp: request, error) : failure(sending: request, error)
         }
     }
 
     private func sendWithRetries(
-        _ request: RESTRequest, _ home: URL?, _ finish: Finish?, grant: Account.Grant
+        _ request: RESTRequest, _ home: URL?, _ finish: Finish?, grant: Account.Grant,
+        onFollowUp: @escaping @Sendable () -> Void
     ) async throws -> Exchange {
         var (grant, mayRefresh, retries) = (grant, true, 0)
         while true {
             let exchange = try await withDeadline(after: timeout) { [credential = grant.credential] in
                 var prepared = try await prepare(request, home: home ?? request.url, credential)
                 finish?(&prepared)
-                return try await attempt(prepared, for: request.url)
+                return try await attempt(prepared, for: request.url, onFollowUp: onFollowUp)
             }
             guard !exchange.isFollowUpOfWrite else { return exchange }
             if exchange.response.status == 401, mayRefresh, exchange.stayedAtOrigin, isOwn(request.url) {
@@ -94,8 +98,8 @@ struct Client: Sendable {
         return request
     }
 
-    /// Sends a request and follows its redirects.
-    private func attempt(_ first: RESTRequest, for url: URL) async throws -> Exchange {
+    /// Sends a request and follows its redirects. Calls `onFollowUp` when one turns a write into a GET.
+    private func attempt(_ first: RESTRequest, for url: URL, onFollowUp: () -> Void) async throws -> Exchange {
         try check(first)
         var (request, stayedAtOrigin, sentAt) = (first, true, info.now)
         for _ in 0...Self.redirectLimit {
@@ -105,6 +109,7 @@ struct Client: Sendable {
             guard response.body.count <= bodyLimit else { throw URLError(.dataLengthExceedsMaximum) }
             if let next = request.redirected(by: response) {
                 stayedAtOrigin = stayedAtOrigin && next.url.origin == first.url.origin
+                if next.method != request.method { onFollowUp() }
                 request = next
                 continue
             }

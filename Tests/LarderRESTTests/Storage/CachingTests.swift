@@ -143,4 +143,20 @@ struct CachingTests {
         _ = try await profiles.retrieve(forKey: "a")
         #expect(server.sent("cache-control") == ["-", "-", "no-cache", "no-cache", "-", "-"])
     }
+
+    @Test("A stale copy that must be revalidated is not served during an outage", arguments: [true, false])
+    func mustRevalidate(whileRefreshing: Bool) async throws {
+        let server = try HTTPServer.replying(
+            .profile("Ann", ["ETag": #""1""#, "Cache-Control": "max-age=10, Must-Revalidate"]), Reply(500),
+            Reply(304, headers: ["Cache-Control": "max-age=10"]), Reply(500))
+        let (base, window) = (stack(server), Duration.seconds(60))
+        let profiles = (whileRefreshing ? base.staleWhileRevalidate(for: window) : base.staleOnError(for: window))
+            .withClock(clock)
+        var names: [String?] = []
+        for seconds in [0, 9, 1, 0, 10] {
+            clock.advance(by: .seconds(seconds))
+            names.append(try? await profiles.retrieve(forKey: "a").name)
+        }
+        #expect(names == ["Ann", "Ann", nil, "Ann", "Ann"], "the 304 lifts the rule")
+    }
 }
