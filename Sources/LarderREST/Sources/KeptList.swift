@@ -85,7 +85,9 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
             + items.observe(
                 nil,
                 observer.adapted { [self] event in
-                    let listEvent: Event<SingleKey, [Item]> = event.recast(key: SingleKey())
+                    var listEvent: Event<SingleKey, [Item]> = event.recast(key: SingleKey())
+                    // An edit of an item is no edit of the list, whose loads leave that item alone and still count.
+                    if event.isAcceptedEdit { listEvent.cause = .change(.invalidated) }
                     return event.isAuthored(by: self) ? nil : listEvent.secondHand()
                 })
     }

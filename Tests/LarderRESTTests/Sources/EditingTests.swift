@@ -125,4 +125,24 @@ struct EditingTests {
         #expect(codes == [nil, .undecodable])
         #expect(server.requests.map(\.text) == ["", "", #"{"name":"b"}"#, "", #"{"items":[1,2,3,4]}"#])
     }
+
+    enum LocalWrite: CaseIterable { case set, removeThenSet, setWhereKept }
+
+    @Test("A local write does not let a patch erase skipped elements", arguments: LocalWrite.allCases)
+    func lenientPatch(after write: LocalWrite) async throws {
+        let server = try HTTPServer.replying(
+            .json(#"{"items": [1, "bad"]}"#), .json(#"{"items": [1, 2]}"#), Reply(204))
+        let kept = MemoryStorage<SingleKey, [String: [Int]]>()
+        let options = RESTOptions(format: RESTFormat(isLenient: true))
+        let basket = server.api.source([String: [Int]].self, at: "basket", keptIn: kept, options: options)
+        let loaded = try await basket.load()
+        if write == .removeThenSet { try await basket.remove() }
+        if write == .setWhereKept { try await kept.set(loaded) } else { try await basket.set(loaded) }
+        #expect(try await storageError { try await basket.patch { $0["items"]?.append(3) } }?.code == .undecodable)
+
+        try await basket.reload()
+        try await basket.set(["items": [1, 2]])
+        try await basket.patch { $0["items"]?.append(3) }
+        #expect(server.requests.map(\.text) == ["", "", #"{"items":[1,2,3]}"#])
+    }
 }

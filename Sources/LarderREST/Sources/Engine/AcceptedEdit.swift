@@ -11,6 +11,9 @@ extension Request {
 }
 
 extension Event {
+    /// Whether a source has kept an edit of the key. Being a fill, that supersedes no load by itself.
+    var isAcceptedEdit: Bool { cause == .fill && isAuthored(by: AcceptedEdit.author) }
+
     /// Whether a reply that was already on its way has an outdated copy of the key.
     var outdatesLoads: Bool {
         cause == .change(.set) || cause == .change(.removed) || isAuthored(by: AcceptedEdit.author)

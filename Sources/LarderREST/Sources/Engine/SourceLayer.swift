@@ -81,9 +81,12 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
     private func store(_ entry: Entry<Value>?, _ request: Request, isClearing: Bool = false) async throws -> Entry<
         Value
     >? {
+        // A local write leaves the server with whatever lenient decoding skipped.
+        let isPartial = loader.value.confirmed?.metadata.isPartial == true || !loader.state.skipped.isEmpty
         let entry = entry.map { given in
             var entry = given
             entry.metadata.origin = CacheRecord.dropValidators(given.metadata.origin)
+            entry.metadata.isPartial = isPartial
             entry.metadata.loadedAt = given.metadata.loadedAt ?? loader.declaration.client.info.now
             return entry
         }

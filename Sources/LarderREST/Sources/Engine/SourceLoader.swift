@@ -118,19 +118,22 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
         }
     }
 
+    private var editCount: Int { progress.withLock { $0.acceptedEdits } + value.editsByOthers }
+
     /// Returns nil if an edit has overtaken the reply, so that the server must be asked again.
     private func fetchFirstPage(ticket: Int) async throws -> Entry<Value>? {
-        let (known, edits) = try await value.exclusively { (value.confirmed, progress.withLock { $0.acceptedEdits }) }
+        let (known, edits) = try await value.exclusively { (value.confirmed, editCount) }
         if progress.withLock({ $0.fetched >= $0.demanded }), let freshEntry { return freshEntry }
         let reservation = value.reserve()
         defer { reservation.end() }
+        await value.claim(reservation)
         let (cursor, payload) = (PageCursor(first: try declaration.url()), try await declaration.payload?())
         try requireSameAccount(as: ticket)
         let exchange = try await declaration.fetch(cursor, sending: payload, known: known)
 
         return try await value.exclusively { () -> Entry<Value>? in
             try requireSameAccount(as: ticket)
-            let (isWanted, isEdited) = progress.withLock { (ticket > $0.landed, $0.acceptedEdits != edits) }
+            let (isWanted, isEdited) = (progress.withLock { ticket > $0.landed }, editCount != edits)
             // Any other method would have its effect twice.
             if isWanted, isEdited, declaration.method == .get { return nil }
             let isLatest = isWanted && !isEdited

@@ -21,6 +21,7 @@ final class SourceValue<Value: Sendable>: Sendable {
         var body: Data?
         var changesHeard = 0
         var changesRead = 0
+        var editsByOthers = 0
         var isCatchUpScheduled = false
         var watch: [Registration] = []
     }
@@ -31,6 +32,7 @@ final class SourceValue<Value: Sendable>: Sendable {
 
     private let gate = KeyGates<SingleKey>()
     private let state = Locked(State())
+    private let reservations = Reservations<SingleKey>()
 
     init(keptIn kept: (any Layer<SingleKey, Value>)?) {
         self.kept = kept
@@ -45,6 +47,8 @@ final class SourceValue<Value: Sendable>: Sendable {
     var shown: Entry<Value>? { state.withLock { $0.shown } }
     /// What is shown, unless the storage may have something newer.
     var upToDate: Entry<Value>? { state.withLock { $0.changesHeard == $0.changesRead ? $0.shown : nil } }
+    /// Counts the edits that other sources have kept in the storage.
+    var editsByOthers: Int { state.withLock { $0.editsByOthers } }
 
     /// Runs `body` alone, on a value that is up to date, and then tells the audience.
     func exclusively<Success>(_ body: () async throws -> Success) async throws -> Success {
@@ -61,8 +65,16 @@ final class SourceValue<Value: Sendable>: Sendable {
     /// Notices writes to the storage by others. Whoever asks for it must end it.
     func reserve() -> Reservation {
         let reservation = Reservation(for: .load)
+        reservations.add(reservation, forKeys: [SingleKey()])
         kept?.reserve([SingleKey()], reservation)
         return reservation
+    }
+
+    /// Has an entity store stamp the reply with this moment, so that it cannot undo later edits of what it nests.
+    func claim(_ reservation: Reservation) async {
+        // A shared tier's claim would refuse the reply after any other source's fill.
+        guard let kept, !kept.info.capabilities.contains(.sharedUpdates) else { return }
+        await kept.claim(SingleKey(), reservation)
     }
 
     /// Takes a value from the server, unless the reservation has lapsed. A storage that fails is only reported.
@@ -168,7 +180,11 @@ final class SourceValue<Value: Sendable>: Sendable {
         do {
             let entry = try await kept.read(SingleKey(), Request().signed(by: self))
             try entry?.requireReadable()
-            let found = entry?.isMadeUp == true ? nil : entry
+            var found = entry?.isMadeUp == true ? nil : entry
+            // Only a reply can tell that the server no longer has what was skipped.
+            if found?.metadata.loadedAt == nil, confirmed?.metadata.isPartial == true {
+                found?.metadata.isPartial = true
+            }
             // A no-store value was never put there, so its absence is no news.
             if found != nil || confirmed?.metadata.isNoStore != true { show(found) }
         } catch  where !(error is CancellationError) {
@@ -179,7 +195,9 @@ final class SourceValue<Value: Sendable>: Sendable {
 
     private func keptDidChange(_ event: Event<SingleKey, Value>) {
         guard !event.isAuthored(by: self), event.cause != .watchLost else { return }
+        if event.isAcceptedEdit { reservations.supersede(SingleKey()) }
         let needsTask = state.withLock { state in
+            if event.isAcceptedEdit { state.editsByOthers += 1 }
             state.changesHeard += 1
             return !exchange(&state.isCatchUpScheduled, with: true)
         }
