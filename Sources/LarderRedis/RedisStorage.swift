@@ -35,7 +35,7 @@ public struct RedisStorage: StorageWrapper {
     public init(connection: some RedisConnection, namespace: String, options: Options = Options()) throws {
         let backend = try RedisBackend(connection: connection, namespace: namespace, options: options)
         if options.watching { backend.startWatching() }
-        storage = Storage(backend: backend)
+        storage = Storage(byteBackend: backend)
     }
 
     /// This storage with its type erased.

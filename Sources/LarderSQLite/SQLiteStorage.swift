@@ -52,7 +52,7 @@ public struct SQLiteStorage: StorageWrapper {
 
     private init(_ options: SQLiteOptions) throws {
         backend = try SQLiteBackend(options)
-        let tier = Storage(backend: backend)
+        let tier = Storage(byteBackend: backend)
         let startsWatchingLate = options.isWatching && !tier.capabilities.contains(.watching)
         storage = startsWatchingLate ? Storage(WatchingLayer(tier.layer)) : tier
     }

@@ -64,9 +64,7 @@ extension BackendLayer {
     ///
     /// It is only tried on a tier that is not being written, since writers that meet would mostly have to start again.
     private func commitAtOnce(_ mutation: Mutation<Key, Value>, _ request: Request) throws -> [Mutation<Key, Value>]? {
-        guard request.reservation == nil, let backend = backend as? any ImmediateBackend<Key, Value>,
-            backend.writesAtOnce
-        else { return nil }
+        guard request.reservation == nil, let backend = immediateBackend, backend.writesAtOnce else { return nil }
         return try context.gates.runIfIdle(mutation.key) { () -> [Mutation<Key, Value>]? in
             let mutation = stamped(mutation, request)
             context.reservations.noteWrite(of: mutation.key, request)

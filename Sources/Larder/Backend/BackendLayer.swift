@@ -1,14 +1,17 @@
 /// A tier: a backend, with the ordering, observation and counting that every backend needs.
-package final class BackendLayer<Backend: StorageBackend>: Layer {
-    package typealias Key = Backend.Key
-    package typealias Value = Backend.Value
-
-    let backend: Backend
+package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
+    let backend: any StorageBackend<Key, Value>
     let context: BackendContext<Key, Value>
     package let info: LayerInfo
 
-    package init(_ backend: Backend) {
+    // The backend again, where it can do more. Such a cast takes microseconds, so it is made once.
+    let immediateBackend: (any ImmediateBackend<Key, Value>)?
+    private let claimingBackend: (any ClaimingBackend<Key, Value>)?
+
+    package init(_ backend: some StorageBackend<Key, Value>) {
         self.backend = backend
+        immediateBackend = backend as? any ImmediateBackend<Key, Value>
+        claimingBackend = backend as? any ClaimingBackend<Key, Value>
         context = backend.context
         info = context.info
     }
@@ -108,8 +111,8 @@ package final class BackendLayer<Backend: StorageBackend>: Layer {
     }
 
     private func condition(toClaim key: Key, _ reservation: Reservation) async throws -> WriteCondition {
-        if let backend = backend as? any ClaimingBackend<Key, Value> {
-            return try await attempt("preparing a fill") { try await backend.claim(key, reservation) }
+        if let claimingBackend {
+            return try await attempt("preparing a fill") { try await claimingBackend.claim(key, reservation) }
         }
         do {
             let entry = try await current(key)
