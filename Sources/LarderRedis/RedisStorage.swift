@@ -18,23 +18,35 @@ public struct RedisStorage: StorageWrapper {
     /// - Parameters:
     ///   - url: `redis://[[user]:password@]host[:port][/database]`, or `rediss://` for TLS. For a cluster, any node.
     ///   - namespace: Sets this storage's keys apart from all others on the server.
-    ///   - options: What the storage does.
+    ///   - watching: Whether changes by other nodes reach observers, and drop the copies in front.
+    ///   - loadLease: If given, one node at a time loads a missing key, and the others wait this long for it at most
+    ///     before one of them takes over. Choose a time longer than a load takes.
+    ///   - atomicBatches: Whether a batch lands whole or not at all. Only a single server can do that; a cluster
+    ///     refuses such a batch.
+    ///   - limits: The largest key and value.
     ///   - connectionOptions: How it reaches the server.
     /// - Throws: `.invalidArgument` for a URL or an option that can never work, and `.unsupported` for `rediss://`
     ///   on Linux without the package trait `RedisTLS`.
     public init(
-        url: URL, namespace: String, options: Options = Options(),
-        connectionOptions: ConnectionOptions = ConnectionOptions()
+        url: URL, namespace: String, watching: Bool = true, loadLease: Duration? = nil, atomicBatches: Bool = false,
+        limits: StorageLimits = StorageLimits(), connectionOptions: ConnectionOptions = ConnectionOptions()
     ) throws {
-        let client = try RedisClient(url: url, options: connectionOptions, valueSize: options.limits.valueSize)
-        try self.init(connection: client, namespace: namespace, options: options)
+        let client = try RedisClient(url: url, options: connectionOptions, valueSize: limits.valueSize)
+        try self.init(
+            transport: client, namespace: namespace, watching: watching, loadLease: loadLease,
+            atomicBatches: atomicBatches, limits: limits)
         client.start()
     }
 
-    /// Creates a storage over a client of your own.
-    public init(connection: some RedisConnection, namespace: String, options: Options = Options()) throws {
-        let backend = try RedisBackend(connection: connection, namespace: namespace, options: options)
-        if options.watching { backend.startWatching() }
+    /// Creates a storage over a client of your own. The other parameters are those of
+    /// ``init(url:namespace:watching:loadLease:atomicBatches:limits:connectionOptions:)``.
+    public init(
+        transport: some RedisTransport, namespace: String, watching: Bool = true, loadLease: Duration? = nil,
+        atomicBatches: Bool = false, limits: StorageLimits = StorageLimits()
+    ) throws {
+        let options = RedisOptions(watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits)
+        let backend = try RedisBackend(transport: transport, namespace: namespace, options: options)
+        if watching { backend.startWatching() }
         storage = Storage(byteBackend: backend)
     }
 

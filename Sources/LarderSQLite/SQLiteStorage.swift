@@ -12,7 +12,7 @@ import Larder
 /// Storages that a process opens on one file with one name are one tier: they share observers, statistics and a clock.
 public struct SQLiteStorage: StorageWrapper {
     /// The name of a storage that is given none.
-    public static let defaultName: String = "default"
+    package static let defaultName: String = "default"
 
     @usableFromInline let storage: Storage<String, Data>
     let backend: SQLiteBackend
@@ -29,7 +29,7 @@ public struct SQLiteStorage: StorageWrapper {
     ///   - fileSizeLimit: How large the file may grow, in bytes. A write that needs more throws `.outOfSpace`.
     ///   - durability: What a write survives once it has returned.
     ///   - watching: Whether changes by other processes reach observers, and drop the copies in front.
-    ///   - readOnly: Whether to create and change nothing. Writes then throw `.accessDenied`.
+    ///   - isReadOnly: Whether to create and change nothing. Writes then throw `.accessDenied`.
     ///   - rebuildingIfCorrupt: Whether to check the whole file, and to rename a damaged one and start empty.
     ///   - limits: The largest key and value.
     ///   - isPrivate: Whether new files and folders are for this user alone. Otherwise the process's umask decides.
@@ -37,8 +37,8 @@ public struct SQLiteStorage: StorageWrapper {
     /// - Throws: `.corrupt` for a damaged file, `.undecodable` for a newer format or another program's database, and
     ///   `.accessDenied` for a file that may not be used. The file is left as it is.
     public init(
-        url: URL, name: String = defaultName, sizeLimit: Int? = nil, fileSizeLimit: Int? = nil,
-        durability: Durability = .crash, watching: Bool = false, readOnly: Bool = false,
+        url: URL, name: String = "default", sizeLimit: Int? = nil, fileSizeLimit: Int? = nil,
+        durability: Durability = .crash, watching: Bool = false, isReadOnly: Bool = false,
         rebuildingIfCorrupt: Bool = false, limits: StorageLimits = StorageLimits(), isPrivate: Bool = true,
         lockTimeout: Duration = .seconds(10)
     ) throws {
@@ -46,7 +46,7 @@ public struct SQLiteStorage: StorageWrapper {
             SQLiteOptions(
                 url: url.absoluteURL, name: name.nfc, sizeLimit: sizeLimit,
                 commit: CommitOptions(durability: durability, fileSizeLimit: fileSizeLimit), isWatching: watching,
-                isReadOnly: readOnly, rebuildsIfCorrupt: rebuildingIfCorrupt, isPrivate: isPrivate,
+                isReadOnly: isReadOnly, rebuildsIfCorrupt: rebuildingIfCorrupt, isPrivate: isPrivate,
                 lockTimeout: lockTimeout, limits: limits))
     }
 

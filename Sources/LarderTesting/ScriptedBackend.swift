@@ -48,7 +48,7 @@ struct ScriptedBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacken
         script.withLock { $0.queues[queue, default: []].append(instruction) }
     }
 
-    func read(_ key: Key, knownOrigin: [String: String]) async throws -> Entry<Value>? {
+    func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>? {
         try await perform([.retrieve(key)], .read) { instruction in
             if let reply = instruction.reply { return reply.map { Entry($0) } }
             return entries.withLock { $0[key] }

@@ -107,9 +107,12 @@ public struct ScriptedStorage<Key: Hashable & Sendable, Value: Sendable>: Storag
 }
 
 /// When a ``ScriptedStorage`` pauses or fails a call.
-public enum ScriptedMoment: Sendable {
+public struct ScriptedMoment: Hashable, Sendable, CustomStringConvertible {
+    /// The moment's name.
+    public let description: String
+
     /// Before a read has looked, or a write has landed.
-    case beforeEffect
+    public static let beforeEffect: Self = Self(description: "beforeEffect")
     /// After that, and before the caller hears of it.
-    case afterEffect
+    public static let afterEffect: Self = Self(description: "afterEffect")
 }

@@ -27,7 +27,7 @@ struct SeedSource {
             \(cases.map { "        case \($0.name) = \(literal($0.seed.key))" }.joined(separator: "\n"))
                 }
 
-                static let `\(name)`: SeedStorage<\(keyType)> = SeedStorage(name: \(literal(group.name))) { key in
+                static let `\(name)`: SeedStorage<\(keyType)> = SeedStorage(_folderName: \(literal(group.name))) { key in
                     switch key {
             \(cases.map { "        case .\($0.name): \"\($0.seed.contents.base64EncodedString())\"" }.joined(separator: "\n"))
                     }

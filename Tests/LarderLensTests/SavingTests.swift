@@ -87,7 +87,7 @@ struct SavingTests {
             try await storageError { try await fixture.account.reload() },
         ]
         #expect(errors.allSatisfy { $0?.code == .accessDenied })
-        #expect(fixture.storage.calls.allSatisfy { $0.operation == "retrieve" })
+        #expect(fixture.storage.calls.allSatisfy { $0.operation == .retrieve })
         #expect(fixture.account.value.visits == 7)
     }
 

@@ -114,7 +114,7 @@ struct SubLensTests {
         let fixture = try await Fixture(default: Account(name: "new"))
         let enabled = fixture.account.lens(\.protection, default: Protection(level: 9)).lens(\.enabled)
         _ = try await (enabled.value, enabled.retrieve(), enabled.values.makeAsyncIterator().take(1), enabled.reload())
-        #expect(fixture.storage.calls.allSatisfy { $0.operation == "retrieve" })
+        #expect(fixture.storage.calls.allSatisfy { $0.operation == .retrieve })
         #expect(try await !enabled.contains(SingleKey()))
         try await enabled.set(true)
         #expect(fixture.stored == Account(name: "new", protection: Protection(enabled: true, level: 9)))

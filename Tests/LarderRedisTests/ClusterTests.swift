@@ -28,7 +28,7 @@ struct ClusterTests {
         try await a.cache.removeAll()
         try await eventually { try await b.memory.keys().collect().isEmpty }
 
-        let atomic = try Node(cluster.url, namespace, options: .init(atomicBatches: true)).remote
+        let atomic = try Node(cluster.url, namespace, atomicBatches: true).remote
         #expect(try await storageError { try await atomic.set(contentsOf: values) }?.code == .unsupported)
         #expect(try await atomic.keys().collect() == [])
     }

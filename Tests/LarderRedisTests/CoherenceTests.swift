@@ -52,7 +52,7 @@ struct CoherenceTests {
     @Test("A node hears nothing of its own writes, fills and leases", arguments: RedisServer.Flavor.allowed)
     func ownWrites(flavor: RedisServer.Flavor) async throws {
         let server = try await RedisServer.shared(flavor)
-        let node = try Node(server.url, freshNamespace(), options: .init(loadLease: .seconds(600)))
+        let node = try Node(server.url, freshNamespace(), loadLease: .seconds(600))
         let changes = node.cache.changes()
         for write in Write.allCases {
             try await node.cache.set("old", forKey: "k", tags: ["tag"])
@@ -69,7 +69,7 @@ struct CoherenceTests {
 
     @Test("A slow load does not fill once another node has written, even unheard", arguments: Write.allCases)
     func slowLoad(write: Write) async throws {
-        let deaf = Node(try RedisStorage(connection: DeafConnection(server.url), namespace: namespace))
+        let deaf = Node(try RedisStorage(transport: DeafTransport(server.url), namespace: namespace))
         let pause = Pause()
         async let loaded = deaf.cache.retrieve(forKey: "k") {
             try await pause.hold()
@@ -118,7 +118,7 @@ struct CoherenceTests {
 
     @Test("Loads that find nothing or fail leave nothing on the server")
     func claimsAreGivenBack() async throws {
-        let stack = try Node(server.url, namespace, options: .init(loadLease: .seconds(600))).cache
+        let stack = try Node(server.url, namespace, loadLease: .seconds(600)).cache
             .backed(by: ReadOnlyStorage<String, String> { if $0 == "fails" { throw TestFailure() } else { nil } })
         #expect(try await stack.contains("absent") == false)
         #expect(try await storageError { try await stack.contains("fails") } != nil)
@@ -127,7 +127,7 @@ struct CoherenceTests {
 
     @Test("Without coherence a node keeps its copy")
     func incoherent() async throws {
-        let loner = try Node(server.url, namespace, options: .init(watching: false))
+        let loner = try Node(server.url, namespace, watching: false)
         try await loner.cache.set("old", forKey: "k")
         try await a.cache.set("new", forKey: "k")
         try await loner.catchUp()

@@ -39,7 +39,7 @@ struct ConnectionTests {
 
     @Test("Reconnecting logs in and selects the database again")
     func reconnect() async throws {
-        let node = try await Node(restrictedURL(), options: .init(loadLease: .seconds(600)))
+        let node = try await Node(restrictedURL(), loadLease: .seconds(600))
         try await node.cache.set("1", forKey: "a", tags: ["tag"])
         try await server.run("CLIENT", "KILL", "USER", "app")
         #expect(try await node.remote.retrieve(forKey: "a") == "1")
@@ -63,7 +63,7 @@ struct ConnectionTests {
         let before = try await connections()
         try await server.run("REPLICAOF", "127.0.0.1", "\(primary.port)")
         let error = try await storageError { try await storage.set("2", forKey: "a") }
-        #expect(error?.message.contains("READONLY") == true && !(error?.underlyingError is UnknownOutcome))
+        #expect(error?.message.contains("READONLY") == true && error?.isOutcomeUnknown == false)
         try await server.run("REPLICAOF", "NO", "ONE")
         try await storage.set("3", forKey: "a")
         let after = try await connections()
@@ -122,7 +122,7 @@ struct ConnectionTests {
             return !runs.all.isEmpty
         }
         server.resume()
-        #expect(error?.code == .unavailable && error?.underlyingError is UnknownOutcome)
+        #expect(error?.code == .unavailable && error?.isOutcomeUnknown == true)
         #expect(error?.message.contains("may or may not have been applied") == true)
         try await eventually { try await onceAvailable { try await storage.retrieve(forKey: "a") } == "+" }
         #expect(runs.all.count == 1)
@@ -154,7 +154,7 @@ struct ConnectionTests {
         #expect(try await storageError { try await node.cache.backed(by: origin).contains("k") }?.code == .unavailable)
         #expect(try await stack.retrieve(forKeys: ["k", "absent"]) == ["k": "from the origin"])
         let refusal = try await storageError { try await stack.set("1", forKey: "k") }
-        #expect(refusal?.code == .unavailable && !(refusal?.underlyingError is UnknownOutcome))
+        #expect(refusal?.code == .unavailable && refusal?.isOutcomeUnknown == false)
         #expect(node.memory.peek(forKey: "k") == nil)
 
         try await server.start()

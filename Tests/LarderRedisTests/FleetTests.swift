@@ -43,7 +43,7 @@ struct FleetTests {
         try await waitForClaims(1)
         holder.send(SIGKILL)
         // This node would wait far longer than the test does, were the lease not to lapse.
-        let node = try Node(server.url, namespace, options: .init(loadLease: .seconds(86_400)))
+        let node = try Node(server.url, namespace, loadLease: .seconds(86_400))
         let read = Task { try await node.cache.retrieve(forKey: "cold") { "taken over" } }
         defer { read.cancel() }
         try await eventually { node.memory.peek(forKey: "cold") == "taken over" }

@@ -22,13 +22,13 @@ struct RedisStorageTests {
         let server = try await RedisServer.shared(flavor)
         try await checkLaws { try Node(server.url, freshNamespace()).redis }
         try await checkStorageLaws(keys: ["a", "b"], values: ["1", "2", ""]) {
-            try Node(server.url, freshNamespace(), options: .init(atomicBatches: true)).cache
+            try Node(server.url, freshNamespace(), atomicBatches: true).cache
         }
     }
 
     @Test("It keeps the laws over a connection of the user's")
     func lawsOverOwnConnection() async throws {
-        try await checkLaws { try RedisStorage(connection: DeafConnection(server.url), namespace: freshNamespace()) }
+        try await checkLaws { try RedisStorage(transport: DeafTransport(server.url), namespace: freshNamespace()) }
     }
 
     @Test("Odd keys stay distinct, equal ones are one, and an empty value is a hit")
@@ -88,8 +88,8 @@ struct RedisStorageTests {
 
     @Test("A batch takes one round trip")
     func batches() async throws {
-        let connection = try DeafConnection(server.url)
-        let storage = try RedisStorage(connection: connection, namespace: namespace).mapString()
+        let connection = try DeafTransport(server.url)
+        let storage = try RedisStorage(transport: connection, namespace: namespace).mapString()
         try await storage.set(contentsOf: ["a": "1", "b": "2", "c": "3"])
         try await storage.remove(forKeys: ["a", "b"])
         #expect(try await storage.retrieve(forKeys: ["a", "b", "c", "d"]) == ["c": "3"])
@@ -107,7 +107,7 @@ struct RedisStorageTests {
 
     @Test("A key or a value past the limit is refused")
     func limits() async throws {
-        let small = try Node(server.url, namespace, options: .init(limits: StorageLimits(keySize: 2, valueSize: 2)))
+        let small = try Node(server.url, namespace, limits: StorageLimits(keySize: 2, valueSize: 2))
             .remote
         try await small.set("12", forKey: "ab")
         try await node.remote.set("123", forKey: "b")

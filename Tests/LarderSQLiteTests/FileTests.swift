@@ -48,7 +48,7 @@ struct FileTests {
         let before = try scratch.files()
         for readOnly in [false, true] {
             let error = try await storageError {
-                try SQLiteStorage(url: scratch.url, readOnly: readOnly, rebuildingIfCorrupt: !readOnly)
+                try SQLiteStorage(url: scratch.url, isReadOnly: readOnly, rebuildingIfCorrupt: !readOnly)
             }
             #expect(error?.code == .undecodable && error?.message.contains(advice) == true)
         }
@@ -112,14 +112,14 @@ struct FileTests {
     @Test("A read-only storage creates and changes nothing, and sees later writes")
     func readOnly() async throws {
         #expect(
-            try await storageError { try SQLiteStorage(url: scratch.folder["typo/a"], readOnly: true) }?.code
+            try await storageError { try SQLiteStorage(url: scratch.folder["typo/a"], isReadOnly: true) }?.code
                 == .unavailable)
         #expect(try scratch.files().isEmpty)
         try await fill()
         try FileManager.default.setAttributes([.modificationDate: Date() - 60], ofItemAtPath: scratch.url.path)
         let before = try scratch.files()
 
-        let storage = try SQLiteStorage(url: scratch.url, readOnly: true)
+        let storage = try SQLiteStorage(url: scratch.url, isReadOnly: true)
         #expect(try await storage.sortedKeys().count == 200)
         #expect(try await storage.verify().isEmpty)
         #expect(try await SQLiteStorage.names(at: scratch.url) == ["default"])
@@ -142,7 +142,7 @@ struct FileTests {
         let modes = try paths.map { try FileManager.default.attributesOfItem(atPath: $0)[.posixPermissions] as? Int }
         #expect(modes == [0o700, 0o700, 0o600, 0o600, 0o600])
         await storage.close()
-        #expect(try await SQLiteStorage(url: url, readOnly: true).contains("a"))
+        #expect(try await SQLiteStorage(url: url, isReadOnly: true).contains("a"))
     }
 
     @Test("Arguments that cannot work are refused before anything is created")
@@ -152,7 +152,7 @@ struct FileTests {
             { try SQLiteStorage(url: remote) }, { try SQLiteStorage(url: url, name: "") },
             { try SQLiteStorage(url: url, name: "a\0b") }, { try SQLiteStorage(url: url, sizeLimit: -1) },
             { try SQLiteStorage(url: url, lockTimeout: .seconds(-1)) },
-            { try SQLiteStorage(url: url, readOnly: true, rebuildingIfCorrupt: true) },
+            { try SQLiteStorage(url: url, isReadOnly: true, rebuildingIfCorrupt: true) },
         ]
         for attempt in attempts { #expect(try await storageError { try attempt() }?.code == .invalidArgument) }
         #expect(

@@ -99,7 +99,7 @@ struct TransactionTests {
         let second = try SQLiteStorage(url: scratch.folder["link"])
         let cached = MemoryStorage<String, Data>().combined(with: first)
         try await cached.set(Data(), forKey: "a")
-        var changes = try SQLiteStorage(url: scratch.url, readOnly: true).changes().makeAsyncIterator()
+        var changes = try SQLiteStorage(url: scratch.url, isReadOnly: true).changes().makeAsyncIterator()
 
         try await concurrently(40) { try await [first, second][$0 % 2].update(forKey: "a") { $0.append(0) } }
         #expect(try await cached.retrieve(forKey: "a").count == 40)

@@ -74,11 +74,11 @@ struct WatchingTests {
     func readOnly() async throws {
         try await scratch.run("set", "a", "old")
         #expect(
-            try await storageError { try SQLiteStorage(url: scratch.url, watching: true, readOnly: true) }?.code
+            try await storageError { try SQLiteStorage(url: scratch.url, watching: true, isReadOnly: true) }?.code
                 == .unsupported)
         try await SQLiteStorage(url: scratch.url, watching: true).close()
 
-        var values = try SQLiteStorage(url: scratch.url, watching: true, readOnly: true).values(forKey: "a")
+        var values = try SQLiteStorage(url: scratch.url, watching: true, isReadOnly: true).values(forKey: "a")
             .makeAsyncIterator()
         #expect(try await values.next() == bytes("old"))
         try await scratch.run("set", "a", "new")

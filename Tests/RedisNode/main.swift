@@ -8,7 +8,7 @@ import TestSupport
 let arguments = Array(CommandLine.arguments.dropFirst())
 let lease = arguments[2] == "read" ? Int(arguments[3]).map(Duration.seconds) : nil
 let redis = try RedisStorage(
-    url: RedisServer.url(arguments[0]), namespace: arguments[1], options: .init(loadLease: lease),
+    url: RedisServer.url(arguments[0]), namespace: arguments[1], loadLease: lease,
     connectionOptions: .init(timeout: .seconds(120)))
 let bytes = MemoryStorage<String, Data>().combined(with: redis)
 

@@ -73,7 +73,7 @@ case "unprivileged":
     // Permissions do not hold for root.
     guard getuid() != 0 || setuid(65_534) == 0 else { exit(1) }
     try ProcessChecks.say(await code { _ = try SQLiteStorage(url: url) })
-    try ProcessChecks.say(await code { _ = try await SQLiteStorage(url: url, readOnly: true).retrieve(forKey: "a") })
+    try ProcessChecks.say(await code { _ = try await SQLiteStorage(url: url, isReadOnly: true).retrieve(forKey: "a") })
 
 case "bulk":
     let storage = try SQLiteStorage(url: url)

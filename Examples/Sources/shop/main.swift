@@ -11,7 +11,7 @@ guard arguments.count == 4, let redisURL = URL(string: arguments[1]), let node =
 }
 
 let database = try SQLiteStorage(url: URL(filePath: arguments[2])).mapJSONObject(Int.self)
-let redis = try RedisStorage(url: redisURL, namespace: "prices", options: .init(loadLease: .seconds(10)))
+let redis = try RedisStorage(url: redisURL, namespace: "prices", loadLease: .seconds(10))
 
 // A key is "tenant/product".
 let prices = MemoryStorage<String, Int>(countLimit: 10_000)

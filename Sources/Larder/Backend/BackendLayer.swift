@@ -37,8 +37,8 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
 
     package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
         guard !context.isOrigin else { return try await readEach(keys, request) }
-        let found = try await attempt("reading a batch") { try await backend.read(batch: keys) }
-            .compactMapValues(unexpired)
+        let stored = try await attempt("reading a batch") { try await backend.read(batch: keys, options: ReadOptions()) }
+        let found = stored.compactMapValues(unexpired)
         count(hits: found.count, of: keys.count)
         return found
     }
@@ -76,7 +76,7 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
     /// Reads without counting.
     func current(_ key: Key, knownOrigin: [String: String] = [:]) async throws -> Entry<Value>? {
         do {
-            return unexpired(try await backend.read(key, knownOrigin: knownOrigin))
+            return unexpired(try await backend.read(key, options: ReadOptions(knownOrigin: knownOrigin)))
         } catch var answer as NotModified where !knownOrigin.isEmpty {
             answer.isFromOrigin = context.isOrigin
             count(hits: 1, of: 1)

@@ -35,6 +35,16 @@ public struct WriteCondition: Sendable {
     }
 }
 
+/// What a reader tells a backend. A backend may ignore all of it.
+public struct ReadOptions: Sendable {
+    /// The origin metadata of a copy that the reader has. If it is not empty and that copy is still good, the backend
+    /// may throw ``NotModified``.
+    public var knownOrigin: [String: String]
+
+    /// Creates options.
+    public init(knownOrigin: [String: String] = [:]) { self.knownOrigin = knownOrigin }
+}
+
 /// Thrown by a backend's read to say that the reader's copy is still good.
 public struct NotModified: Error {
     /// The deadlines and origin metadata that the copy has from now on.

@@ -6,7 +6,7 @@ struct ClosureBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBackend
     var set: @Sendable (Value, Key) async throws -> Void = { _, _ in }
     var remove: @Sendable (Key) async throws -> Void = { _ in }
 
-    func read(_ key: Key, knownOrigin: [String: String]) async throws -> Entry<Value>? {
+    func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>? {
         do {
             return try await retrieve(key).map { Entry($0) }
         } catch StorageError.Code.notFound {

@@ -6,7 +6,8 @@
 /// statistics. Implement the methods for the capabilities that ``context`` declares; the others have defaults.
 ///
 /// No method is called on the main actor. Reads can overlap anything. Writes to one key never overlap each other, nor
-/// ``removeAll(matching:)``. Treat an entry as absent once it has expired at ``BackendContext/now``.
+/// ``removeAll(matching:)``. Treat an entry as absent once it has expired at ``BackendContext/now``. Keep metadata
+/// as ``EntryMetadata/encoded``, which also holds the fields that later versions add.
 public protocol StorageBackend<Key, Value>: Sendable {
     /// What entries are found by.
     associatedtype Key: Hashable & Sendable
@@ -17,12 +18,7 @@ public protocol StorageBackend<Key, Value>: Sendable {
     var context: BackendContext<Key, Value> { get }
 
     /// Returns the entry, or nil if there is none. A throw means "could not find out".
-    ///
-    /// - Parameters:
-    ///   - key: The key to read.
-    ///   - knownOrigin: The origin metadata of a copy that the reader has. If it is not empty and that copy is still
-    ///     good, the backend may throw ``NotModified``.
-    func read(_ key: Key, knownOrigin: [String: String]) async throws -> Entry<Value>?
+    func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>?
 
     /// Stores or removes an entry, or throws `.conflict` if `condition` does not hold.
     ///
@@ -32,7 +28,7 @@ public protocol StorageBackend<Key, Value>: Sendable {
     func write(_ mutation: Mutation<Key, Value>, if condition: WriteCondition) async throws -> Entry<Value>?
 
     /// Returns the entries that exist. By default it reads them one by one.
-    func read(batch keys: [Key]) async throws -> [Key: Entry<Value>]
+    func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: Entry<Value>]
 
     /// Stores and removes several entries, as they are given. Only called on a backend with `.atomicBatches`.
     func write(batch mutations: [Mutation<Key, Value>]) async throws
@@ -49,9 +45,9 @@ public protocol StorageBackend<Key, Value>: Sendable {
 
 extension StorageBackend {
     /// Reads the keys one by one.
-    public func read(batch keys: [Key]) async throws -> [Key: Entry<Value>] {
+    public func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: Entry<Value>] {
         var found: [Key: Entry<Value>] = [:]
-        for key in keys { found[key] = try await read(key, knownOrigin: [:]) }
+        for key in keys { found[key] = try await read(key, options: options) }
         return found
     }
 

@@ -8,30 +8,30 @@ extension StorageProtocol where Value == Data {
     /// A value that would not shrink is stored as it is, behind five bytes that say so.
     ///
     /// - Parameters:
-    ///   - limit: The largest value, in bytes before compression. A larger one is `.limitExceeded`, and is neither
-    ///     written nor inflated.
+    ///   - valueSizeLimit: The largest value, in bytes before compression. A larger one is `.limitExceeded`, and is
+    ///     neither written nor inflated.
     ///   - adoptingUncompressed: Whether values that were stored without this codec are read as they are. Otherwise
     ///     they are `.undecodable`.
     public func compressed(
-        limit: Int = StorageLimits().valueSize, adoptingUncompressed: Bool = false
+        valueSizeLimit: Int = StorageLimits().valueSize, adoptingUncompressed: Bool = false
     ) -> Storage<Key, Data> {
-        mapValues(with: .compressing(CompressedFormat(limit: limit, adoptsUncompressed: adoptingUncompressed)))
+        mapValues(with: .compressing(CompressedFormat(limit: valueSizeLimit, adoptsUncompressed: adoptingUncompressed)))
     }
 }
 
 extension ReadOnlyStorageProtocol where Value == Data {
-    /// Reads values that were written through `compressed()`, inflating none to more than `limit` bytes.
+    /// Reads values that were written through `compressed()`, inflating none to more than `valueSizeLimit` bytes.
     public func compressed(
-        limit: Int = StorageLimits().valueSize, adoptingUncompressed: Bool = false
+        valueSizeLimit: Int = StorageLimits().valueSize, adoptingUncompressed: Bool = false
     ) -> ReadOnlyStorage<Key, Data> {
-        mapReadValues(with: .compressing(CompressedFormat(limit: limit, adoptsUncompressed: adoptingUncompressed)))
+        mapReadValues(with: .compressing(CompressedFormat(limit: valueSizeLimit, adoptsUncompressed: adoptingUncompressed)))
     }
 }
 
 extension WriteOnlyStorageProtocol where Value == Data {
-    /// Compresses values of up to `limit` bytes with zlib.
-    public func compressed(limit: Int = StorageLimits().valueSize) -> WriteOnlyStorage<Key, Data> {
-        mapWrittenValues(with: .compressing(CompressedFormat(limit: limit, adoptsUncompressed: false)))
+    /// Compresses values of up to `valueSizeLimit` bytes with zlib.
+    public func compressed(valueSizeLimit: Int = StorageLimits().valueSize) -> WriteOnlyStorage<Key, Data> {
+        mapWrittenValues(with: .compressing(CompressedFormat(limit: valueSizeLimit, adoptsUncompressed: false)))
     }
 }
 

@@ -33,6 +33,22 @@ extension ReadOnlyStorageProtocol {
     }
 }
 
+extension WriteOnlyStorageProtocol {
+    /// Makes every tier of this stack tell the time by `clock`.
+    public func withClock(_ clock: some StorageClock) -> WriteOnlyStorage<Key, Value> {
+        let storage = asWriteOnlyStorage()
+        storage.writingLayer.info.use(clock)
+        return storage
+    }
+
+    /// Calls `handler` with the failures in this stack that fail no call, for as long as the returned storage lives.
+    public func onBackgroundFailure(
+        _ handler: @escaping @Sendable (any Error) -> Void
+    ) -> WriteOnlyStorage<Key, Value> {
+        WriteOnlyStorage(FailureHandlingLayer(writingLayer, handler))
+    }
+}
+
 private final class FailureHandlingLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
     let info: LayerInfo
     let base: any Layer<Key, Value>

@@ -35,6 +35,7 @@ extension ReadOnlyStorageProtocol {
 
 extension WriteOnlyStorageProtocol {
     /// Takes values of another type. What `transform` throws becomes `.unencodable`.
+    @_disfavoredOverload
     public func mapValues<NewValue: Sendable>(
         to type: NewValue.Type = NewValue.self, _ transform: @escaping @Sendable (NewValue) throws -> Value
     ) -> WriteOnlyStorage<Key, NewValue> {

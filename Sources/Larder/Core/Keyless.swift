@@ -25,11 +25,16 @@ extension WriteOnlyStorageProtocol where Key == SingleKey {
         try await set(value, forKey: SingleKey())
     }
 
-    /// Stores the value with a lifetime or tags of its own.
+    /// Stores the value with a lifetime of its own.
     public func set(
-        _ value: Value, expiresIn lifetime: Duration? = nil, sliding: Bool = false, tags: Set<String> = []
+        _ value: Value, expiresIn lifetime: Duration?, sliding: Bool = false, tags: Set<String> = []
     ) async throws {
         try await set(value, forKey: SingleKey(), expiresIn: lifetime, sliding: sliding, tags: tags)
+    }
+
+    /// Stores the value with tags.
+    public func set(_ value: Value, tags: Set<String>) async throws {
+        try await set(value, forKey: SingleKey(), tags: tags)
     }
 
     /// Removes the value, if there is one.

@@ -1,5 +1,5 @@
 extension WriteOnlyStorageProtocol {
-    /// Stores `value` with a lifetime or tags of its own.
+    /// Stores `value` with a lifetime of its own.
     ///
     /// - Parameters:
     ///   - value: The value to store.
@@ -8,8 +8,7 @@ extension WriteOnlyStorageProtocol {
     ///   - sliding: Whether each read starts `lifetime` anew.
     ///   - tags: Names under which ``removeAll(tagged:)`` finds the entry.
     public func set(
-        _ value: Value, forKey key: Key, expiresIn lifetime: Duration? = nil, sliding: Bool = false,
-        tags: Set<String> = []
+        _ value: Value, forKey key: Key, expiresIn lifetime: Duration?, sliding: Bool = false, tags: Set<String> = []
     ) async throws {
         let stack = asWriteOnlyStorage().stack
         var entry = Entry(value)
@@ -22,6 +21,12 @@ extension WriteOnlyStorageProtocol {
             entry.metadata.tags = tags
         }
         try await stack.write([Mutation(key: key, entry: entry)])
+    }
+
+    // One method with a default for everything would win over a conformer's own synchronous `set(_:forKey:)`.
+    /// Stores `value` with tags, by which ``removeAll(tagged:)`` finds it.
+    public func set(_ value: Value, forKey key: Key, tags: Set<String>) async throws {
+        try await set(value, forKey: key, expiresIn: nil, tags: tags)
     }
 
     /// Stores several values. With `.atomicBatches` all land or none does; otherwise a failure can leave some.

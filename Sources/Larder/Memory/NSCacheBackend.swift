@@ -34,10 +34,13 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
     private let roster = Roster([:])
     private let cost: @Sendable (Value) -> Int
     private let timer: ExpiryTimer
+    /// To `NSCache`, a limit of zero is none at all.
+    private let holdsNothing: Bool
 
-    init(countLimit: Int, costLimit: Int, cost: @escaping @Sendable (Value) -> Int) {
-        cache.countLimit = max(countLimit, 0)
-        cache.totalCostLimit = max(costLimit, 0)
+    init(countLimit: Int? = nil, costLimit: Int? = nil, cost: @escaping @Sendable (Value) -> Int = { _ in 0 }) {
+        holdsNothing = min(countLimit ?? .max, costLimit ?? .max) <= 0
+        cache.countLimit = max(countLimit ?? 0, 0)
+        cache.totalCostLimit = max(costLimit ?? 0, 0)
         self.cost = cost
         timer = ExpiryTimer(for: context.info)
         timer.onFire { [weak self] in await self?.evictExpired(at: $0) }
@@ -48,7 +51,7 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
 
     func peek(_ key: Key) -> Entry<Value>? { cache.object(forKey: KeyBox(key))?.entry }
 
-    func read(_ key: Key, knownOrigin: [String: String]) -> Entry<Value>? { peek(key) }
+    func read(_ key: Key, options: ReadOptions) -> Entry<Value>? { peek(key) }
 
     func write(_ mutation: Mutation<Key, Value>, if condition: WriteCondition) -> Entry<Value>? {
         if let entry = mutation.entry { store(entry, forKey: mutation.key) } else { remove(mutation.key) }
@@ -69,6 +72,7 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
     }
 
     private func store(_ entry: Entry<Value>, forKey key: Key) {
+        guard !holdsNothing else { return context.reportEvictions(1) }
         let cost = max(cost(entry.value), 0)
         let box = EntryBox(entry) { [roster, context] box in
             // Replacing or removing an entry strikes it off first, so one that is still listed was evicted.

@@ -10,18 +10,21 @@ import Foundation
 public struct NSCacheStorage<Key: Hashable & Sendable, Value: Sendable>: StorageWrapper {
     private let storage: Storage<Key, Value>
 
-    /// Creates a storage that asks `NSCache` to hold up to `countLimit` entries. As there, zero means no limit.
-    public init(countLimit: Int = 0) {
-        storage = Storage(backend: NSCacheBackend(countLimit: countLimit, costLimit: 0) { _ in 0 })
+    /// Creates a storage without a limit, from which only the system evicts.
+    public init() { storage = Storage(backend: NSCacheBackend()) }
+
+    /// Creates a storage that asks `NSCache` to hold up to `countLimit` entries. With zero or less it holds none.
+    public init(countLimit: Int) {
+        storage = Storage(backend: NSCacheBackend(countLimit: countLimit))
     }
 
-    /// Creates a storage that asks `NSCache` to keep the total cost within `costLimit`. As there, zero means no limit.
+    /// Creates a storage that asks `NSCache` to keep the total cost within `costLimit`.
     ///
     /// - Parameters:
-    ///   - costLimit: The limit, in any unit.
+    ///   - costLimit: The limit, in any unit. With zero or less, the storage holds nothing.
     ///   - cost: Called for each value that is written. A negative cost counts as zero.
     public init(costLimit: Int, cost: @escaping @Sendable (Value) -> Int) {
-        storage = Storage(backend: NSCacheBackend(countLimit: 0, costLimit: costLimit, cost: cost))
+        storage = Storage(backend: NSCacheBackend(costLimit: costLimit, cost: cost))
     }
 
     /// This storage with its type erased.

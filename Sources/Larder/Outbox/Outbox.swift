@@ -23,17 +23,17 @@ public struct Outbox<Key: Hashable & Codable & Sendable, Value: Codable & Sendab
     ///   - cache: Keeps what was read from `remote` or delivered to it.
     ///   - queue: Keeps the writes that wait. It must be able to list, must not evict, and must be this outbox's alone.
     ///   - backoff: How long to wait after a failed delivery.
-    ///   - limit: How many writes may wait. Further ones throw `.limitExceeded`.
+    ///   - queueLimit: How many writes may wait. Further ones throw `.limitExceeded`.
     ///   - onFailure: Decides about a write that met a conflict or any other lasting failure. Only that key's later
     ///     writes wait for it. It may write to the outbox, but must not flush it.
     public init(
         remote: some StorageProtocol<Key, Value>, cache: some StorageProtocol<Key, Value>,
         queue: some StorageProtocol<String, Data>, backoff: Backoff = Backoff(initial: .seconds(1)),
-        limit: Int = 100_000,
+        queueLimit: Int = 100_000,
         onFailure: @escaping @Sendable (OutboxFailure<Key, Value>) async -> OutboxResolution
     ) {
         outbox = OutboxLayer(
-            remote: remote.layer, cache: cache.layer, queue: queue.asStorage(), backoff: backoff, limit: limit,
+            remote: remote.layer, cache: cache.layer, queue: queue.asStorage(), backoff: backoff, limit: queueLimit,
             onFailure: onFailure)
         storage = Storage(outbox)
     }

@@ -4,9 +4,9 @@ extension StorageProtocol {
     /// After `failures` operations in a row were `.unavailable`, fails the next ones at once for `pause`.
     ///
     /// Then one operation is let through. If the storage answers it, all are again.
-    public func breakingCircuit(afterFailures failures: Int = 5, for pause: Duration = .seconds(30)) -> Storage<
-        Key, Value
-    > {
+    public func breakingCircuit(
+        afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
+    ) -> Storage<Key, Value> {
         Storage(GuardedLayer(layer, CircuitBreaker(threshold: failures, pause: pause)))
     }
 }
@@ -17,6 +17,15 @@ extension ReadOnlyStorageProtocol {
         afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
     ) -> ReadOnlyStorage<Key, Value> {
         ReadOnlyStorage(GuardedLayer(readingLayer, CircuitBreaker(threshold: failures, pause: pause)))
+    }
+}
+
+extension WriteOnlyStorageProtocol {
+    /// After `failures` writes in a row were `.unavailable`, fails the next ones at once for `pause`.
+    public func breakingCircuit(
+        afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
+    ) -> WriteOnlyStorage<Key, Value> {
+        WriteOnlyStorage(GuardedLayer(writingLayer, CircuitBreaker(threshold: failures, pause: pause)))
     }
 }
 

@@ -39,6 +39,13 @@ extension ReadOnlyStorageProtocol {
     }
 }
 
+extension WriteOnlyStorageProtocol {
+    /// Tries a write that failed as `.unavailable` again, until it has been made `attempts` times.
+    public func retrying(attempts: Int = 3, backoff: Backoff = Backoff()) -> WriteOnlyStorage<Key, Value> {
+        WriteOnlyStorage(GuardedLayer(writingLayer, Retry(attempts: attempts, backoff: backoff)))
+    }
+}
+
 private struct Retry: CallPolicy {
     let attempts: Int
     let backoff: Backoff

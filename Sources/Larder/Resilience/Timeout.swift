@@ -1,7 +1,8 @@
 extension StorageProtocol {
     /// Throws `.unavailable` for an operation that takes longer than `limit`, and cancels it.
     ///
-    /// A write that timed out may still land. If it does, the copies in front are dropped.
+    /// A write that timed out may still land, as ``StorageError/isOutcomeUnknown`` says. If it does, the copies in
+    /// front are dropped.
     public func timingOut(after limit: Duration) -> Storage<Key, Value> {
         Storage(GuardedLayer(layer, Timeout(limit: limit)))
     }
@@ -11,6 +12,13 @@ extension ReadOnlyStorageProtocol {
     /// Throws `.unavailable` for a read that takes longer than `limit`, and cancels it.
     public func timingOut(after limit: Duration) -> ReadOnlyStorage<Key, Value> {
         ReadOnlyStorage(GuardedLayer(readingLayer, Timeout(limit: limit)))
+    }
+}
+
+extension WriteOnlyStorageProtocol {
+    /// Throws `.unavailable` for a write that takes longer than `limit`, and cancels it. It may still land.
+    public func timingOut(after limit: Duration) -> WriteOnlyStorage<Key, Value> {
+        WriteOnlyStorage(GuardedLayer(writingLayer, Timeout(limit: limit)))
     }
 }
 
@@ -46,7 +54,8 @@ private struct Timeout: CallPolicy {
             {
                 try await clock.sleep(until: deadline)
                 let risk = call.kind == .read ? "" : " The write may still land."
-                throw call.outage("there was no answer within \(limit).\(risk) Try again, or raise the timeout.")
+                let outage = call.outage("there was no answer within \(limit).\(risk) Try again, or raise the timeout.")
+                throw call.kind == .read ? outage : outage.withUnknownOutcome
             })
     }
 }

@@ -12,12 +12,8 @@ where Key: RawRepresentable<String> & CaseIterable & Hashable & Sendable {
     private let backend: SeedBackend<Key>
     private let storage: ReadOnlyStorage<Key, Data>
 
-    /// For generated code.
-    ///
-    /// - Parameters:
-    ///   - name: The name of the folder.
-    ///   - base64: Gives a file's contents in base64.
-    public init(name: String, base64: @escaping @Sendable (Key) -> String) {
+    /// Only for the code that the plugin generates, with which it may change.
+    public init(_folderName name: String, base64: @escaping @Sendable (Key) -> String) {
         let context = BackendContext<String, Data>(name: "seeds(\(name))", capabilities: .listing, isOrigin: true)
         backend = SeedBackend(context: context, base64: base64)
         byName = ReadOnlyStorage(BackendLayer(backend))
@@ -56,7 +52,7 @@ private struct SeedBackend<Seed: RawRepresentable<String> & CaseIterable & Senda
         return contents
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) -> Entry<Data>? {
+    func read(_ key: String, options: ReadOptions) -> Entry<Data>? {
         Seed(rawValue: key).map { Entry(contents(of: $0)) }
     }
 

@@ -25,7 +25,7 @@ struct UserDefaultsBackend: StorageBackend, @unchecked Sendable {
         self.limits = limits
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<PropertyListValue>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<PropertyListValue>? {
         try await withDefaults(forKey: key) { defaults in
             try defaults.object(forKey: name(of: key, in: defaults)).map { Entry(try PropertyListValue(object: $0)) }
         }

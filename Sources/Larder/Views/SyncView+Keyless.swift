@@ -13,11 +13,16 @@ extension SyncView where Base: WriteOnlyStorageProtocol, Base.Key == SingleKey {
     /// Stores the value.
     public func set(_ value: Base.Value) throws { try set(value, forKey: SingleKey()) }
 
-    /// Stores the value with a lifetime or tags of its own.
+    /// Stores the value with a lifetime of its own.
     public func set(
-        _ value: Base.Value, expiresIn lifetime: Duration? = nil, sliding: Bool = false, tags: Set<String> = []
+        _ value: Base.Value, expiresIn lifetime: Duration?, sliding: Bool = false, tags: Set<String> = []
     ) throws {
         try set(value, forKey: SingleKey(), expiresIn: lifetime, sliding: sliding, tags: tags)
+    }
+
+    /// Stores the value with tags.
+    public func set(_ value: Base.Value, tags: Set<String>) throws {
+        try set(value, forKey: SingleKey(), tags: tags)
     }
 
     /// Removes the value, if there is one.

@@ -75,12 +75,17 @@ extension SyncView where Base: WriteOnlyStorageProtocol {
         try Worker.wait { try await base.set(value, forKey: key) }
     }
 
-    /// Stores `value` with a lifetime or tags of its own.
+    /// Stores `value` with a lifetime of its own.
     public func set(
-        _ value: Base.Value, forKey key: Base.Key, expiresIn lifetime: Duration? = nil, sliding: Bool = false,
+        _ value: Base.Value, forKey key: Base.Key, expiresIn lifetime: Duration?, sliding: Bool = false,
         tags: Set<String> = []
     ) throws {
         try Worker.wait { try await base.set(value, forKey: key, expiresIn: lifetime, sliding: sliding, tags: tags) }
+    }
+
+    /// Stores `value` with tags.
+    public func set(_ value: Base.Value, forKey key: Base.Key, tags: Set<String>) throws {
+        try set(value, forKey: key, expiresIn: nil, tags: tags)
     }
 
     /// Stores several values. With `.atomicBatches` all land or none does; otherwise a failure can leave some.

@@ -38,13 +38,13 @@ final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
         service.account.add(self)
     }
 
-    func read(_ key: Key, knownOrigin: [String: String]) async throws -> Entry<Value>? {
-        let (client, known) = (client(for: key), CacheRecord(knownOrigin))
+    func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>? {
+        let (client, known) = (client(for: key), CacheRecord(options.knownOrigin))
         var request = RESTRequest(url: try mapping.url(key, client))
         if contested.withLock({ $0.remove(key) != nil }) { request.headers = Self.pastCaches }
         let exchange = try await client.send(request, finish: known.addValidator)
         if exchange.response.isMiss { return nil }
-        let isConfirmed = exchange.response.status == 304 && !knownOrigin.isEmpty
+        let isConfirmed = exchange.response.status == 304 && !options.knownOrigin.isEmpty
         if !isConfirmed { _ = try exchange.requireSuccess() }
         var metadata = (isConfirmed ? known : CacheRecord()).metadata(after: exchange)
         let policy = CacheRecord(metadata.origin).policy

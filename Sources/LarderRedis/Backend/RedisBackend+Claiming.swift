@@ -74,7 +74,7 @@ extension RedisBackend {
         let patience = ContinuousClock.now + (lease ?? .zero) * 2
         var interval = Duration.milliseconds(2)
         while true {
-            let reply = try await connection.send(RedisRequest([script], key: names.entry, isRepeatable: true))
+            let reply = try await transport.send(RedisRequest([script], key: names.entry, isRepeatable: true))
             guard let answer = try reply.accepted().elements, answer.count == 2, let head = answer[1].data else {
                 throw RedisFailure.unexpectedReply
             }
@@ -101,7 +101,7 @@ extension RedisBackend {
         let script = command("EVAL", Self.releaseScript, "1", then: names.claims, token.bytes)
         Worker.detach { [connection] in
             // What cannot be given back lapses by itself.
-            _ = try? await connection.send(RedisRequest([script], key: names.claims, isRepeatable: true))
+            _ = try? await transport.send(RedisRequest([script], key: names.claims, isRepeatable: true))
         }
     }
 }

@@ -4,7 +4,7 @@ import Larder
 extension RedisBackend {
     /// A walk through the names that start with a prefix, one primary after another.
     private struct Scan {
-        var primaries: [any RedisConnection]
+        var primaries: [any RedisTransport]
         let prefix: [UInt8]
         var cursor = "0"
 
@@ -33,7 +33,7 @@ extension RedisBackend {
     private static let usualHeadSize = 512
 
     func keys(matching query: KeyQuery) async throws -> KeyPage<String> {
-        let primaries = try await attempt("listing") { try await connection.primaries() }
+        let primaries = try await attempt("listing") { try await transport.primaries() }
         return try await page(of: Scan(primaries: primaries, prefix: prefix(of: query)), query, listed: Locked([]))
     }
 
@@ -64,7 +64,7 @@ extension RedisBackend {
     }
 
     private func clear(_ prefix: [UInt8], with remove: ([Data]) async throws -> Void) async throws {
-        let primaries = try await connection.primaries()
+        let primaries = try await transport.primaries()
         // A key that is resharded meanwhile can slip from a node that is yet to be scanned to one that has been.
         var scan = Scan(primaries: primaries.count > 1 ? primaries + primaries : primaries, prefix: prefix)
         while let names = try await scan.next() {
@@ -115,7 +115,7 @@ extension RedisBackend {
             let requests = unread.map {
                 RedisRequest.reading(command("GETRANGE", then: $0) + command("0", "\(end)"), key: $0)
             }
-            unread = try zip(unread, await connection.replies(to: requests)).compactMap { name, reply in
+            unread = try zip(unread, await transport.replies(to: requests)).compactMap { name, reply in
                 guard let key = keySpace.key(ofEntry: name) else { return nil }
                 do {
                     let start = try reply.expecting(\.data)

@@ -10,7 +10,7 @@ extension RedisBackend {
                 for key in names.compactMap(keySpace.key(ofEntry:)) { entryDidChange(key) }
             },
             watchingChanged: { [weak context] in context?.reportWatching($0) })
-        connection.watch(prefix: Data(keySpace.entryPrefix), listener: listener)
+        transport.watch(prefix: Data(keySpace.entryPrefix), listener: listener)
     }
 
     /// The server reports an expiry as it does a write, and often just as the key is being loaded again. So a load is
@@ -30,7 +30,7 @@ extension RedisBackend {
 
     private func tokens(claiming key: String) async throws -> Set<String> {
         let name = try names(for: key).claims
-        let reply = try await connection.send(.reading(command("HKEYS", then: name), key: name))
+        let reply = try await transport.send(.reading(command("HKEYS", then: name), key: name))
         return Set(try reply.expecting(\.elements).compactMap(\.text))
     }
 }

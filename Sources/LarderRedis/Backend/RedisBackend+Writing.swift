@@ -81,7 +81,7 @@ extension RedisBackend {
     /// Sends requests that must not run twice, and says so if it cannot tell whether they ran.
     func sendWrites(_ requests: [RedisRequest]) async throws -> [RedisReply] {
         do {
-            return try await connection.replies(to: requests)
+            return try await transport.replies(to: requests)
         } catch let failure as RedisFailure
             where !failure.mayHaveRun && (requests.count == 1 || failure.code != .unavailable)
         {

@@ -7,33 +7,33 @@ final class RedisBackend: ClaimingBackend, PipeliningBackend {
     typealias Value = Data
 
     let context: BackendContext<String, Data>
-    let connection: any RedisConnection
+    let transport: any RedisTransport
     let keySpace: KeySpace
-    let options: RedisStorage.Options
+    let options: RedisOptions
     let openClaims = OpenClaims()
 
-    init(connection: any RedisConnection, namespace: String, options: RedisStorage.Options) throws {
+    init(transport: any RedisTransport, namespace: String, options: RedisOptions) throws {
         var capabilities: StorageCapabilities = [.listing, .clearing, .metadata, .tags, .sharedUpdates, .persistence]
         if options.watching { capabilities.insert(.watching) }
         if options.atomicBatches { capabilities.insert(.atomicBatches) }
         context = BackendContext(name: "redis(\(namespace))", capabilities: capabilities)
         try options.loadLease?.requireUsable(asOption: "loadLease", layer: context.name)
-        self.connection = connection
+        self.transport = transport
         self.options = options
         keySpace = KeySpace(namespace: namespace)
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Data>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<Data>? {
         do {
-            return try entry(in: await connection.send(request(reading: key)), forKey: key)
+            return try entry(in: await transport.send(request(reading: key)), forKey: key)
         } catch {
             throw failure(error, "reading", key: key)
         }
     }
 
-    func read(batch keys: [String]) async throws -> [String: Entry<Data>] {
+    func read(batch keys: [String], options: ReadOptions) async throws -> [String: Entry<Data>] {
         let replies = try await attempt("reading a batch") {
-            try await connection.replies(to: keys.map(request(reading:)))
+            try await transport.replies(to: keys.map(request(reading:)))
         }
         var found: [String: Entry<Data>] = [:]
         for (key, reply) in zip(keys, replies) {

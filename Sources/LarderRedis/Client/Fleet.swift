@@ -169,7 +169,7 @@ final class Fleet: Sendable {
 
     private func handle(_ event: Link.Event, from link: Link) {
         if case .changed(let keys) = event {
-            state.withLock { $0.listener }?.keysChanged(keys)
+            state.withLock { $0.listener }?.reportChange(ofKeys: keys)
             return
         }
         change { state in
@@ -225,6 +225,6 @@ final class Fleet: Sendable {
 
     private func announce(isWatching: Bool, _ state: inout State) {
         guard exchange(&state.isWatching, with: isWatching) != isWatching, let listener = state.listener else { return }
-        state.effects.append { listener.watchingChanged(isWatching) }
+        state.effects.append { listener.reportWatching(isWatching) }
     }
 }

@@ -180,7 +180,7 @@ final class Link: Sendable {
 }
 
 /// A link by itself reaches one server, and follows no redirection.
-extension Link: RedisConnection {
+extension Link: RedisTransport {
     func send(_ requests: [RedisRequest]) async throws -> [RedisReply] {
         var pipeline = Pipeline()
         let ranges = requests.map { pipeline.append($0) }

@@ -2,7 +2,7 @@ import Foundation
 import Larder
 
 /// The built-in connection. It sends each request to the server that has its key, and follows redirections.
-package final class RedisClient: RedisConnection {
+package final class RedisClient: RedisTransport {
     /// A request that has no answer yet.
     private struct Attempt {
         let index: Int
@@ -28,7 +28,7 @@ package final class RedisClient: RedisConnection {
         guard options.queueLimit > 0 else {
             throw StorageError(.invalidArgument, layer: "redis", message: "queueLimit must be at least 1.")
         }
-        if endpoint.usesTLS { try TLSTransport.requireSupport() }
+        if endpoint.usesTLS { try TLSStream.requireSupport() }
         // A value over the storage's limit should fail its own read, and not the connection that others share.
         let frameSize = min(max(valueSize, StorageLimits().valueSize), Int.max / 4) + 64 << 20
         fleet = Fleet(Session.Settings(endpoint: endpoint, options: options, frameSize: frameSize))
@@ -41,7 +41,7 @@ package final class RedisClient: RedisConnection {
 
     package func watch(prefix: Data, listener: RedisListener) { fleet.watch(prefix: prefix, listener: listener) }
 
-    package func primaries() async throws -> [any RedisConnection] { try await fleet.currentPrimaries() }
+    package func primaries() async throws -> [any RedisTransport] { try await fleet.currentPrimaries() }
 
     package func send(_ requests: [RedisRequest]) async throws -> [RedisReply] {
         try Task.checkCancellation()

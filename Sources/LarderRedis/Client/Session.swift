@@ -29,7 +29,7 @@ final class Session {
     private(set) var unanswered: ArraySlice<Call> = []
 
     private let settings: Settings
-    private let transport: any Transport
+    private let stream: any ByteStream
     private var parser: RESPParser
     private var replies: [RedisReply] = []
     private var unsent: ArraySlice<UInt8> = []
@@ -45,9 +45,9 @@ final class Session {
         self.settings = settings
         alarm = try Alarm()
         parser = RESPParser(limits: RESPParser.Limits(frameSize: settings.frameSize))
-        transport =
+        stream =
             settings.endpoint.usesTLS
-            ? try TLSTransport.connect(to: address, options: settings.options, alarm: alarm)
+            ? try TLSStream.connect(to: address, options: settings.options, alarm: alarm)
             : try Socket(to: address, timeout: settings.options.timeout)
     }
 
@@ -83,11 +83,11 @@ final class Session {
         unanswered += calls
     }
 
-    /// Writes as much as the transport takes without waiting.
+    /// Writes as much as the stream takes without waiting.
     func flush() throws {
         while !unsent.isEmpty {
             // The pointer does not outlive the closure.
-            let count = try unsent.withUnsafeBytes(transport.write)
+            let count = try unsent.withUnsafeBytes(stream.write)
             guard count > 0 else { return }
             // Small writes succeed even when the server is gone, but the later parts of a large one do not.
             if unsent.startIndex > 0 { lastProgress = .now }
@@ -99,7 +99,7 @@ final class Session {
     func wait(briefly: Bool) -> Bool {
         let patience = unanswered.isEmpty ? settings.options.heartbeat : settings.options.timeout
         let time = briefly || mayHaveMoreToRead ? .zero : lastProgress + patience - .now
-        return transport.wait(upTo: time, alarm: alarm) || mayHaveMoreToRead
+        return stream.wait(upTo: time, alarm: alarm) || mayHaveMoreToRead
     }
 
     /// Takes in what has come, and then keeps the deadline and the heartbeat.
@@ -116,7 +116,7 @@ final class Session {
 
     private func read() throws {
         // The pointers do not outlive the closures.
-        let count = try readBuffer.withUnsafeMutableBytes(transport.read)
+        let count = try readBuffer.withUnsafeMutableBytes(stream.read)
         mayHaveMoreToRead = count == readBuffer.count
         guard count > 0 else { return }
         readBuffer.withUnsafeBufferPointer { parser.append(UnsafeBufferPointer(rebasing: $0[..<count])) }

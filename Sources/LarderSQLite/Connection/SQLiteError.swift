@@ -41,7 +41,7 @@ struct SQLiteError: Error, CustomStringConvertible {
         case (SQLITE_FULL, _), (_, ENOSPC), (_, EDQUOT), (_, EFBIG):
             (.outOfSpace, "Stored values are unchanged. Free some space, remove entries, or raise `fileSizeLimit`.")
         case (SQLITE_READONLY, _), (_, EROFS):
-            (.accessDenied, "Make the file and its folder writable, or open it with `readOnly: true`.")
+            (.accessDenied, "Make the file and its folder writable, or open it with `isReadOnly: true`.")
         case (SQLITE_PERM, _), (SQLITE_AUTH, _), (_, EACCES), (_, EPERM):
             (.accessDenied, "Check the permissions of the file and its folder.")
         case (SQLITE_TOOBIG, _): (.limitExceeded, "SQLite cannot hold an entry this large. Store less.")

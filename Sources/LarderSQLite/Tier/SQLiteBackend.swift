@@ -46,7 +46,7 @@ final class SQLiteBackend: StorageBackend {
         guard !(writes && options.isReadOnly) else {
             throw StorageError(
                 .accessDenied, layer: context.name, key: key,
-                message: "the storage is read-only. Open it without `readOnly` to change it.")
+                message: "the storage is read-only. Open it without `isReadOnly` to change it.")
         }
         return tier
     }
@@ -57,14 +57,14 @@ final class SQLiteBackend: StorageBackend {
 
     // MARK: Reading
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Data>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<Data>? {
         let bytes = try storedBytes(of: key)
         return try await withTier("reading", key: key) { tier in
             use(try await tier.read(options) { try $0.entry(forKey: bytes) }, in: tier)
         }
     }
 
-    func read(batch keys: [String]) async throws -> [String: Entry<Data>] {
+    func read(batch keys: [String], options: ReadOptions) async throws -> [String: Entry<Data>] {
         let stored = try keys.map(storedBytes)
         return try await withTier("reading a batch") { tier in
             let rows = try await tier.read(options) { reader in

@@ -34,7 +34,7 @@ struct SecretBackend: StorageBackend {
         self.limits = limits
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Data>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<Data>? {
         let key = try stored(key)
         return try await Self.thread.run { try vault.read(key).map { Entry($0) } }
     }

@@ -73,7 +73,7 @@ enum Store {
                 throw UsageError("the store's URL is not a valid redis:// or rediss:// URL.")
             }
             guard let name else { throw UsageError("a Redis store needs its namespace. Give it with --name.") }
-            self = .redis(try RedisStorage(url: url, namespace: name, options: .init(watching: false)))
+            self = .redis(try RedisStorage(url: url, namespace: name, watching: false))
             return
         }
         let url = URL(filePath: location)
@@ -93,7 +93,7 @@ enum Store {
         } else {
             let known = exists ? try await SQLiteStorage.names(at: url) : []
             let name = try Self.choose(name, among: known, in: location, mayCreate: access == .create)
-            self = .sqlite(try SQLiteStorage(url: url, name: name, readOnly: access == .read))
+            self = .sqlite(try SQLiteStorage(url: url, name: name, isReadOnly: access == .read))
         }
     }
 

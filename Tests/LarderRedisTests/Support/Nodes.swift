@@ -25,10 +25,10 @@ struct Node {
     }
 
     init(
-        _ url: URL, _ namespace: String = "test", options: RedisStorage.Options = .init(),
+        _ url: URL, _ namespace: String = "test", watching: Bool = true, loadLease: Duration? = nil, atomicBatches: Bool = false, limits: StorageLimits = StorageLimits(),
         connection: RedisStorage.ConnectionOptions = .patient
     ) throws {
-        self.init(try RedisStorage(url: url, namespace: namespace, options: options, connectionOptions: connection))
+        self.init(try RedisStorage(url: url, namespace: namespace, watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits, connectionOptions: connection))
     }
 
     /// Returns once the memory holds `value`, which a message about an earlier write can put off.
@@ -64,8 +64,8 @@ func checkLaws(_ make: () throws -> RedisStorage) async throws {
         options: StorageLawOptions(stepTimeLimit: .seconds(120)), makeStorage: make)
 }
 
-/// A connection of a user's own. It counts round trips, and passes on no news.
-final class DeafConnection: RedisConnection {
+/// A transport of a user's own. It counts round trips, and passes on no news.
+final class DeafTransport: RedisTransport {
     let roundTrips = Recorder<Int>()
     private let client: RedisClient
 

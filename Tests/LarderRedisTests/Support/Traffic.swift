@@ -71,7 +71,7 @@ final class Traffic: Sendable {
             tallies.withLock { tallies in
                 if failure == nil { tallies[key, default: Tally()].acknowledged += 1 }
                 if failure != nil { tallies[key, default: Tally()].failures += 1 }
-                if failure?.underlyingError is UnknownOutcome { tallies[key, default: Tally()].unknown += 1 }
+                if failure?.isOutcomeUnknown == true { tallies[key, default: Tally()].unknown += 1 }
             }
             let readFailure = try await storageError {
                 try await reader.cache.retrieveIfPresent(forKey: key).map { Self.count(in: $0, ofKey: key) }

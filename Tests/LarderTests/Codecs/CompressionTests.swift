@@ -15,7 +15,7 @@ struct CompressionTests {
 
     private func code(reading stored: Data, limit: Int = 1_000) async throws -> StorageError.Code? {
         try await bytes.set(stored, forKey: "k")
-        return try await storageError { try await bytes.compressed(limit: limit).retrieve(forKey: "k") }?.code
+        return try await storageError { try await bytes.compressed(valueSizeLimit: limit).retrieve(forKey: "k") }?.code
     }
 
     @Test("The fixtures of version 1 are read")
@@ -40,7 +40,7 @@ struct CompressionTests {
 
     @Test("A value past the limit is neither written nor inflated, even if its header lies")
     func limit() async throws {
-        let error = try await storageError { try await bytes.compressed(limit: 9).set(Data(count: 10), forKey: "k") }
+        let error = try await storageError { try await bytes.compressed(valueSizeLimit: 9).set(Data(count: 10), forKey: "k") }
         #expect(error?.code == .limitExceeded && error?.key == "k" && error?.layer == "memory")
 
         var stored = try fixture("zlib-v1.bin")

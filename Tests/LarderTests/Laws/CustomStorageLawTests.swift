@@ -17,7 +17,7 @@ struct CustomStorageLawTests {
         try await check {
             let shelf = Shelf()
             return Storage<String, Int>(
-                retrieve: { await shelf.values[$0] }, set: { await shelf.put($0, forKey: $1) },
+                retrieve: { await shelf.values[$0] }, set: { await shelf.set($0, forKey: $1) },
                 remove: { await shelf.remove(forKey: $0) })
         }
     }
@@ -43,9 +43,7 @@ private actor Shelf: StorageProtocol {
         return value
     }
 
-    func put(_ value: Int, forKey key: String) { values[key] = value }
-
-    func set(_ value: Int, forKey key: String) { put(value, forKey: key) }
+    func set(_ value: Int, forKey key: String) { values[key] = value }
 
     func remove(forKey key: String) { values[key] = nil }
 }
@@ -55,7 +53,7 @@ private struct StructStorage: StorageProtocol {
 
     func retrieve(forKey key: String) async throws -> Int { try await shelf.retrieve(forKey: key) }
 
-    func set(_ value: Int, forKey key: String) async { await shelf.put(value, forKey: key) }
+    func set(_ value: Int, forKey key: String) async { await shelf.set(value, forKey: key) }
 
     func remove(forKey key: String) async { await shelf.remove(forKey: key) }
 }
@@ -77,7 +75,7 @@ private actor SmallestBackend: StorageBackend {
     let context = BackendContext<String, Int>(name: "smallest", capabilities: .metadata)
     var entries: [String: Entry<Int>] = [:]
 
-    func read(_ key: String, knownOrigin: [String: String]) -> Entry<Int>? { entries[key] }
+    func read(_ key: String, options: ReadOptions) -> Entry<Int>? { entries[key] }
 
     func write(_ mutation: Mutation<String, Int>, if condition: WriteCondition) -> Entry<Int>? {
         entries[mutation.key] = mutation.entry

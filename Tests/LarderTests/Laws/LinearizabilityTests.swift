@@ -130,7 +130,7 @@ private struct DawdlingBackend: StorageBackend {
         self.dice = dice
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Int>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<Int>? {
         try await slowly { $0[key] }
     }
 

@@ -20,6 +20,15 @@ struct NSCacheStorageTests {
         #expect(try await cache.retrieve(forKey: Point(x: 2, y: 1)) == nil)
     }
 
+    @Test("A limit of zero holds nothing, as in MemoryStorage", arguments: [false, true])
+    func zeroLimit(byCost: Bool) async throws {
+        let cache: NSCacheStorage<Int, Int> =
+            byCost ? NSCacheStorage(costLimit: 0) { _ in 10 } : NSCacheStorage(countLimit: 0)
+        try await cache.set(1, forKey: 1)
+        #expect(try await cache.retrieveIfPresent(forKey: 1) == nil)
+        #expect(try await cache.keys().collect().isEmpty)
+    }
+
     @Test("What NSCache evicts is counted and no longer listed", arguments: [false, true])
     func evictions(byCost: Bool) async throws {
         let cache: NSCacheStorage<Int, Int> =

@@ -206,6 +206,6 @@ struct ObservationTests {
 private struct WriteOnlyOrigin: StorageBackend {
     let context = BackendContext<String, Int>(name: "server", isOrigin: true)
 
-    func read(_ key: String, knownOrigin: [String: String]) -> Entry<Int>? { nil }
+    func read(_ key: String, options: ReadOptions) -> Entry<Int>? { nil }
     func write(_ mutation: Mutation<String, Int>, if condition: WriteCondition) -> Entry<Int>? { nil }
 }

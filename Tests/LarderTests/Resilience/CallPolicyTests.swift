@@ -27,7 +27,24 @@ struct CallPolicyTests {
         clock.advance(by: .seconds(5))
 
         #expect(try await error?.description.hasPrefix("remote: there was no answer within 5.0 seconds.") == true)
+        #expect(try await error?.isOutcomeUnknown == false)
         #expect(try await stack.retrieve(forKey: "a") == 1)
+    }
+
+    @Test("A write-only storage takes the same policies")
+    func writeOnly() async throws {
+        let log = ScriptedStorage<String, Int>()
+        let guarded = log.asWriteOnlyStorage().timingOut(after: .seconds(5))
+            .retrying(attempts: 2, backoff: Backoff(initial: .zero)).breakingCircuit(afterFailures: 1).withClock(clock)
+        log.failNextWrite(with: StorageError(.unavailable))
+        let writing = log.pauseNextWrite()
+        async let error = storageError { try await guarded.set(1, forKey: "a") }
+        try await writing.waitUntilReached()
+        clock.advance(by: .seconds(5))
+        #expect(try await error?.isOutcomeUnknown == true)
+
+        #expect(try await storageError { try await guarded.set(2, forKey: "b") }?.code == .unavailable)
+        #expect(log.calls == [.set(1, forKey: "a"), .set(1, forKey: "a")])
     }
 
     @Test("A write that lands after its timeout drops the copy that was made meanwhile")
@@ -44,6 +61,7 @@ struct CallPolicyTests {
         try await writing.waitUntilReached()
         clock.advance(by: .seconds(5))
         #expect(try await error?.code == .unavailable)
+        #expect(try await error?.isOutcomeUnknown == true)
         #expect(try await stack.retrieve(forKey: "a") == 1)
 
         writing.release()

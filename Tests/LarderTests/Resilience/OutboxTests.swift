@@ -40,7 +40,7 @@ struct OutboxTests {
     let failures = Recorder<OutboxFailure<String, Int>>()
 
     private func makeOutbox(_ resolution: OutboxResolution = .discard, limit: Int = 100) -> Outbox<String, Int> {
-        Outbox(remote: server.storage, cache: cache.withClock(clock), queue: queue, limit: limit) { [failures] in
+        Outbox(remote: server.storage, cache: cache.withClock(clock), queue: queue, queueLimit: limit) { [failures] in
             failures.add($0)
             return resolution
         }

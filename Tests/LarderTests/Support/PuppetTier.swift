@@ -51,14 +51,14 @@ private struct PuppetBackend: StorageBackend {
     let context: BackendContext<String, Int>
     let state: Locked<PuppetTier.State>
 
-    func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Int>? {
+    func read(_ key: String, options: ReadOptions) async throws -> Entry<Int>? {
         try await reach(.beforeRead)
         let entry = state.withLock { state in
             state.reads += 1
             return state.entries[key]
         }
         try await reach(.afterRead)
-        if let metadata = entry?.metadata, !knownOrigin.isEmpty, metadata.origin == knownOrigin {
+        if let metadata = entry?.metadata, !options.knownOrigin.isEmpty, metadata.origin == options.knownOrigin {
             throw NotModified(metadata: metadata)
         }
         return entry

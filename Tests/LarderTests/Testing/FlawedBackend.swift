@@ -47,7 +47,7 @@ struct FlawedBackend: StorageBackend {
         state.withLock { flaw == .peeksFirstValue ? $0.firstEntries[key] : $0.entries[stored(key)] }
     }
 
-    func read(_ key: String, knownOrigin: [String: String]) throws -> Entry<Int>? {
+    func read(_ key: String, options: ReadOptions) throws -> Entry<Int>? {
         let entry = state.withLock { $0.entries[stored(key)] }
         if entry == nil, flaw == .throwsOnMiss { throw StorageError(.unavailable) }
         return entry

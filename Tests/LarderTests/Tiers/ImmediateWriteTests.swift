@@ -16,7 +16,7 @@ struct ImmediateWriteTests {
         var answer: Result<Bool, TestFailure> = .success(true)
         var afterRead: Pause?
 
-        func read(_ key: String, knownOrigin: [String: String]) async throws -> Entry<Int>? {
+        func read(_ key: String, options: ReadOptions) async throws -> Entry<Int>? {
             let entry = value.withLock { $0 }.map { Entry($0) }
             try await afterRead?.hold()
             return entry

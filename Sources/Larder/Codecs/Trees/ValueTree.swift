@@ -18,8 +18,12 @@ public protocol ValueTree: Hashable, Sendable, Codable, ExpressibleByBooleanLite
     /// Makes a dictionary.
     static func dictionary(_ members: [String: Self]) -> Self
 
+    /// The Boolean, if this is one.
+    var bool: Bool? { get }
     /// The number, if this is one.
     var number: ExactNumber? { get }
+    /// The string, if this is one.
+    var string: String? { get }
     /// The elements, if this is an array.
     var array: [Self]? { get }
     /// The members, if this is a dictionary.

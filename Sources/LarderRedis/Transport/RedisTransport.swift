@@ -1,15 +1,15 @@
 import Foundation
 
 /// The way to a Redis or Valkey server. Conform to it to run a ``RedisStorage`` over a client that you already have.
-public protocol RedisConnection: Sendable {
+public protocol RedisTransport: Sendable {
     /// Runs the requests, without waiting between them, and returns one reply for each, in order.
     ///
     /// An error from the server is a ``RedisReply/error(_:)``. Throw if no answer came, and do not send a request
     /// again that may have run, unless it ``RedisRequest/isRepeatable``.
     func send(_ requests: [RedisRequest]) async throws -> [RedisReply]
 
-    /// A connection to each primary of a cluster, for `SCAN`. By default it returns this connection alone.
-    func primaries() async throws -> [any RedisConnection]
+    /// A transport to each primary of a cluster, for `SCAN`. By default it returns this one alone.
+    func primaries() async throws -> [any RedisTransport]
 
     /// Starts to tell `listener` of changes to the keys that begin with `prefix`. Called once, before any request.
     ///
@@ -18,17 +18,15 @@ public protocol RedisConnection: Sendable {
     func watch(prefix: Data, listener: RedisListener)
 }
 
-extension RedisConnection {
-    /// Returns this connection alone, as suits a single server.
-    public func primaries() async throws -> [any RedisConnection] { [self] }
+extension RedisTransport {
+    /// Returns this one alone, as suits a single server.
+    public func primaries() async throws -> [any RedisTransport] { [self] }
 }
 
-/// Takes the news of a ``RedisConnection``. Call it in the order of events, and not under a lock.
+/// Takes the news of a ``RedisTransport``. Call it in the order of events, and not under a lock.
 public struct RedisListener: Sendable {
-    /// Call it with the keys of an invalidation message, or with nil for one that has none, as after `FLUSHALL`.
-    public let keysChanged: @Sendable ([Data]?) -> Void
-    /// Call it with false once messages could be missed, and with true once they no longer can. It starts as true.
-    public let watchingChanged: @Sendable (Bool) -> Void
+    private let keysChanged: @Sendable ([Data]?) -> Void
+    private let watchingChanged: @Sendable (Bool) -> Void
 
     package init(
         keysChanged: @escaping @Sendable ([Data]?) -> Void, watchingChanged: @escaping @Sendable (Bool) -> Void
@@ -36,4 +34,10 @@ public struct RedisListener: Sendable {
         self.keysChanged = keysChanged
         self.watchingChanged = watchingChanged
     }
+
+    /// Passes on the keys of an invalidation message, or nil for one that has none, as after `FLUSHALL`.
+    public func reportChange(ofKeys keys: [Data]?) { keysChanged(keys) }
+
+    /// Says false once messages could be missed, and true once they no longer can. A transport starts out as watching.
+    public func reportWatching(_ isWatching: Bool) { watchingChanged(isWatching) }
 }

@@ -2,30 +2,6 @@ import Foundation
 import Larder
 
 extension RedisStorage {
-    /// What a ``RedisStorage`` does, over whichever connection.
-    public struct Options: Hashable, Sendable {
-        /// Whether changes by other nodes drop the copies in front, and reach observers.
-        public var watching: Bool
-        /// If set, one node at a time loads a missing key, and the others wait this long for it at most before one of
-        /// them takes over. Choose a time longer than a load takes.
-        public var loadLease: Duration?
-        /// Whether a batch lands whole or not at all. Only a single server can do that; a cluster refuses such a batch.
-        public var atomicBatches: Bool
-        /// The largest key and value.
-        public var limits: StorageLimits
-
-        /// Creates options.
-        public init(
-            watching: Bool = true, loadLease: Duration? = nil, atomicBatches: Bool = false,
-            limits: StorageLimits = StorageLimits()
-        ) {
-            self.watching = watching
-            self.loadLease = loadLease
-            self.atomicBatches = atomicBatches
-            self.limits = limits
-        }
-    }
-
     /// How the built-in client reaches the server.
     public struct ConnectionOptions: Hashable, Sendable {
         /// How long a server may stay silent while it owes an answer, before it counts as unavailable.

@@ -5,7 +5,7 @@ import Network
 import Security
 
 /// TLS 1.2 or later through Apple's Network framework. Its callbacks leave their news here and ring the alarm.
-final class TLSTransport: Transport {
+final class TLSStream: ByteStream {
     private struct Inbox {
         var received = Data()
         var (isReceiving, isSending) = (false, false)
@@ -24,9 +24,9 @@ final class TLSTransport: Transport {
     static func requireSupport() throws {}
 
     static func connect(to address: Address, options: RedisStorage.ConnectionOptions, alarm: Alarm) throws
-        -> any Transport
+        -> any ByteStream
     {
-        try TLSTransport(address, options, alarm)
+        try TLSStream(address, options, alarm)
     }
 
     private init(_ address: Address, _ options: RedisStorage.ConnectionOptions, _ alarm: Alarm) throws {

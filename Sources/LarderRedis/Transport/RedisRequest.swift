@@ -33,7 +33,7 @@ extension String {
     var bytes: Data { Data(utf8) }
 }
 
-extension RedisConnection {
+extension RedisTransport {
     func send(_ request: RedisRequest) async throws -> RedisReply {
         try await replies(to: [request])[0]
     }

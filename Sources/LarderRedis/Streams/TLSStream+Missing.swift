@@ -2,7 +2,7 @@
 import Larder
 
 /// Stands where TLS would, in a build without it.
-enum TLSTransport {
+enum TLSStream {
     private static let refusal = StorageError(
         .unsupported, layer: "redis",
         message: """
@@ -13,7 +13,7 @@ enum TLSTransport {
     static func requireSupport() throws { throw refusal }
 
     static func connect(to _: Address, options _: RedisStorage.ConnectionOptions, alarm _: Alarm) throws
-        -> any Transport
+        -> any ByteStream
     {
         throw refusal
     }

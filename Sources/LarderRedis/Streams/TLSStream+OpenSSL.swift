@@ -3,7 +3,7 @@ import CLibSSL
 import Foundation
 
 /// TLS 1.2 or later through libssl, which checks the server's certificate and name. The first write shakes hands.
-final class TLSTransport: Transport {
+final class TLSStream: ByteStream {
     private let socket: Socket
     /// Owned by this object, and only used by the thread that owns this object.
     private let connection: OpaquePointer
@@ -14,14 +14,14 @@ final class TLSTransport: Transport {
     static func requireSupport() throws {}
 
     static func connect(to address: Address, options: RedisStorage.ConnectionOptions, alarm _: Alarm) throws
-        -> any Transport
+        -> any ByteStream
     {
         let context = try makeContext(trusting: options.trustedCertificates)
         // The connection keeps its own reference.
         defer { SSL_CTX_free(context) }
-        let transport = try TLSTransport(Socket(to: address, timeout: options.timeout), context)
-        try transport.expect(name: options.serverName ?? address.host)
-        return transport
+        let stream = try TLSStream(Socket(to: address, timeout: options.timeout), context)
+        try stream.expect(name: options.serverName ?? address.host)
+        return stream
     }
 
     private init(_ socket: Socket, _ context: OpaquePointer) throws {

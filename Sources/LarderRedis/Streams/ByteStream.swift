@@ -1,10 +1,10 @@
 import Foundation
 
 /// A stream of bytes to a server, used by one thread. Only ``wait(upTo:alarm:)`` blocks.
-protocol Transport: AnyObject {
-    /// What to poll. Negative for a transport that rings the alarm instead.
+protocol ByteStream: AnyObject {
+    /// What to poll. Negative for a stream that rings the alarm instead.
     var descriptor: Int32 { get }
-    /// Whether the transport cannot go on until the descriptor takes more bytes.
+    /// Whether the stream cannot go on until the descriptor takes more bytes.
     var awaitsRoom: Bool { get }
 
     /// Returns how many bytes it read, which is 0 if none has come. Fewer than fit means that no more are waiting.
@@ -13,8 +13,8 @@ protocol Transport: AnyObject {
     func write(_ bytes: UnsafeRawBufferPointer) throws -> Int
 }
 
-extension Transport {
-    /// Blocks until the transport is ready, the alarm rings or the time is up. Returns whether a read is worth trying.
+extension ByteStream {
+    /// Blocks until the stream is ready, the alarm rings or the time is up. Returns whether a read is worth trying.
     func wait(upTo time: Duration, alarm: Alarm) -> Bool {
         var polled = [
             pollfd(fd: descriptor, events: Int16(awaitsRoom ? POLLIN | POLLOUT : POLLIN), revents: 0),
@@ -27,7 +27,7 @@ extension Transport {
     }
 }
 
-/// Wakes a thread that waits for a transport.
+/// Wakes a thread that waits for a stream.
 final class Alarm: Sendable {
     let descriptor: Int32
     private let bell: Int32

@@ -2,7 +2,7 @@ import Foundation
 import Larder
 
 /// A TCP connection that does not block.
-final class Socket: Transport {
+final class Socket: ByteStream {
     /// One of the addresses that a host name stands for.
     private struct Candidate {
         let family: Int32
