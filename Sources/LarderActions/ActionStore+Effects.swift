@@ -42,8 +42,7 @@ extension ActionStore {
 /// The tasks of one effect that are under way.
 private final class EffectRuns: Sendable {
     private struct State {
-        var tasks: [UInt64: Task<Void, Never>] = [:]
-        var lastID: UInt64 = 0
+        var tasks = IDTable<Task<Void, Never>>()
         var hasEnded = false
     }
 
@@ -52,20 +51,19 @@ private final class EffectRuns: Sendable {
     func start(_ work: @escaping @Sendable () async -> Void) {
         state.withLock { state in
             guard !state.hasEnded else { return }
-            state.lastID += 1
-            let id = state.lastID
-            state.tasks[id] = Task.detached { [self] in
+            let task = Task.detached { [self, id = state.tasks.nextID] in
                 await work()
-                _ = self.state.withLock { $0.tasks.removeValue(forKey: id) }
+                _ = self.state.withLock { $0.tasks.remove(id) }
             }
+            state.tasks.add(task)
         }
     }
 
     func cancelAll(forGood: Bool = false) {
         let tasks = state.withLock { state in
             state.hasEnded = state.hasEnded || forGood
-            return exchange(&state.tasks, with: [:])
+            return state.tasks.removeAll()
         }
-        for task in tasks.values { task.cancel() }
+        for task in tasks { task.cancel() }
     }
 }

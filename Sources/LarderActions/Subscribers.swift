@@ -8,12 +8,7 @@ final class Subscribers<Event: Sendable>: Sendable {
         let deliver: @Sendable (Event, _ isActive: @Sendable () -> Bool) async -> Void
     }
 
-    private struct State {
-        var subscribers: [UInt64: Subscriber] = [:]
-        var lastID: UInt64 = 0
-    }
-
-    private let state = Locked(State())
+    private let table = Locked(IDTable<Subscriber>())
 
     func add(_ handler: @escaping @Sendable (Event) -> Void) -> ActionSubscription {
         register(Subscriber { event, isActive in if isActive() { handler(event) } })
@@ -25,11 +20,11 @@ final class Subscribers<Event: Sendable>: Sendable {
 
     /// Gives the event its place in every line. Each promise is resolved once one subscriber is done with it.
     func enqueue(_ event: Event) -> [Promise<Void>] {
-        state.withLock { state in
-            state.subscribers.map { id, subscriber in
+        table.withLock { table in
+            table.elements.map { id, subscriber in
                 let delivery = Promise<Void>()
                 subscriber.line.run { [self] in
-                    await subscriber.deliver(event) { self.state.withLock { $0.subscribers[id] != nil } }
+                    await subscriber.deliver(event) { self.table.withLock { $0.elements[id] != nil } }
                     delivery.resolve(.success(()))
                 }
                 return delivery
@@ -38,14 +33,7 @@ final class Subscribers<Event: Sendable>: Sendable {
     }
 
     private func register(_ subscriber: Subscriber) -> ActionSubscription {
-        let id = state.withLock { state in
-            state.lastID += 1
-            state.subscribers[state.lastID] = subscriber
-            return state.lastID
-        }
-        return ActionSubscription { [self] in
-            // Returned, so that what it captured is released outside the lock.
-            _ = state.withLock { $0.subscribers.removeValue(forKey: id) }
-        }
+        let id = table.withLock { $0.add(subscriber) }
+        return ActionSubscription { [table] in _ = table.withLock { $0.remove(id) } }
     }
 }

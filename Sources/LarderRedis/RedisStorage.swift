@@ -44,7 +44,8 @@ public struct RedisStorage: StorageWrapper {
         transport: some RedisTransport, namespace: String, watching: Bool = true, loadLease: Duration? = nil,
         atomicBatches: Bool = false, limits: StorageLimits = StorageLimits()
     ) throws {
-        let options = RedisOptions(watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits)
+        let options = RedisOptions(
+            watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits)
         let backend = try RedisBackend(transport: transport, namespace: namespace, options: options)
         if watching { backend.startWatching() }
         storage = Storage(byteBackend: backend)

@@ -12,50 +12,29 @@ public final class Pause: Sendable {
     private struct State {
         var arrivals = 0
         var isReleased = false
-        var waiters: [Promise<Void>] = []
     }
 
-    private let state = Locked(State())
+    private let state = Awaitable(State())
 
     /// Creates a pause that holds whoever reaches it.
     public init() {}
 
     /// How many times the pause has been reached.
-    public var arrivals: Int { state.withLock { $0.arrivals } }
+    public var arrivals: Int { state.current.arrivals }
 
     /// Waits here until ``release()``, or until the task is cancelled.
     public func hold() async throws {
-        change { $0.arrivals += 1 }
-        try await wait { $0.isReleased }
+        state.change { $0.arrivals += 1 }
+        try await state.wait { $0.isReleased }
     }
 
     /// Returns once the pause has been reached `count` times.
     public func waitUntilReached(times count: Int = 1) async throws {
-        try await wait { $0.arrivals >= count }
+        try await state.wait { $0.arrivals >= count }
     }
 
     /// Lets go all who are held, and all who come later.
     public func release() {
-        change { $0.isReleased = true }
-    }
-
-    private func change(_ body: (inout State) -> Void) {
-        let waiters = state.withLock { state in
-            body(&state)
-            return exchange(&state.waiters, with: [])
-        }
-        for waiter in waiters { waiter.resolve(.success(())) }
-    }
-
-    private func wait(until condition: (State) -> Bool) async throws {
-        while true {
-            let change = Promise<Void>()
-            let holds = state.withLock { state in
-                if !condition(state) { state.waiters.append(change) }
-                return condition(state)
-            }
-            if holds { return }
-            try await change.value()
-        }
+        state.change { $0.isReleased = true }
     }
 }

@@ -17,25 +17,24 @@ public final class TestClock: StorageClock {
     private struct State {
         var now: Date
         var sleepers: [Sleeper] = []
-        var watchers: [Promise<Void>] = []
     }
 
-    private let state: Locked<State>
+    private let state: Awaitable<State>
 
     /// Creates a clock that stands at `now`, by default the start of 2030.
     public init(now: Date = Date(timeIntervalSince1970: 1_893_456_000)) {
-        state = Locked(State(now: now))
+        state = Awaitable(State(now: now))
     }
 
     /// The time that the clock stands at.
-    public var now: Date { state.withLock { $0.now } }
+    public var now: Date { state.current.now }
 
     /// How many tasks are asleep on this clock.
-    public var sleeperCount: Int { state.withLock { $0.sleepers.count } }
+    public var sleeperCount: Int { state.current.sleepers.count }
 
     /// Moves the clock, and wakes the tasks whose deadline has come. It does not wait for them to run.
     public func advance(by duration: Duration) {
-        let due = state.withLock { state in
+        let due = state.change { state in
             let now = state.now.adding(duration)
             state.now = now
             defer { state.sleepers.removeAll { $0.deadline <= now } }
@@ -48,27 +47,17 @@ public final class TestClock: StorageClock {
     public func sleep(until deadline: Date) async throws {
         try Task.checkCancellation()
         let wake = Promise<Void>()
-        let watchers = state.withLock { state -> [Promise<Void>]? in
-            guard deadline > state.now else { return nil }
-            state.sleepers.append(Sleeper(deadline: deadline, wake: wake))
-            return exchange(&state.watchers, with: [])
+        let isAsleep = state.change { state in
+            if deadline > state.now { state.sleepers.append(Sleeper(deadline: deadline, wake: wake)) }
+            return deadline > state.now
         }
-        guard let watchers else { return }
-        defer { state.withLock { $0.sleepers.removeAll { $0.wake === wake } } }
-        for watcher in watchers { watcher.resolve(.success(())) }
+        guard isAsleep else { return }
+        defer { state.change { $0.sleepers.removeAll { $0.wake === wake } } }
         try await wake.value()
     }
 
     /// Returns once at least `count` tasks are asleep, so that advancing the clock will find them.
     public func waitForSleepers(_ count: Int = 1) async throws {
-        while true {
-            let change = Promise<Void>()
-            let isReached = state.withLock { state in
-                if state.sleepers.count < count { state.watchers.append(change) }
-                return state.sleepers.count >= count
-            }
-            if isReached { return }
-            try await change.value()
-        }
+        try await state.wait { $0.sleepers.count >= count }
     }
 }

@@ -37,7 +37,9 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
 
     package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
         guard !context.isOrigin else { return try await readEach(keys, request) }
-        let stored = try await attempt("reading a batch") { try await backend.read(batch: keys, options: ReadOptions()) }
+        let stored = try await attempt("reading a batch") {
+            try await backend.read(batch: keys, options: ReadOptions())
+        }
         let found = stored.compactMapValues(unexpired)
         count(hits: found.count, of: keys.count)
         return found

@@ -1,14 +1,8 @@
 /// Keeps the state that Larder needs for a user's own storage type, which has no place for it.
 enum CustomStorages {
-    /// A class, because Swift 6.3 can mistake a missing struct with a weak field for a present one.
-    private final class Companion {
-        weak var owner: AnyObject?
+    private struct Companion {
+        let owner: WeakReference<AnyObject>
         let state: any Sendable
-
-        init(owner: AnyObject, state: any Sendable) {
-            self.owner = owner
-            self.state = state
-        }
     }
 
     private struct Table {
@@ -39,16 +33,16 @@ enum CustomStorages {
         let id = id ?? ObjectIdentifier(owner)
         // The old table is returned so that what it alone holds is released outside the lock.
         let (state, _) = table.withLock { table -> (State, Table?) in
-            if let found = table.companions[id], found.owner != nil, let state = found.state as? State {
+            if let found = table.companions[id], found.owner.object != nil, let state = found.state as? State {
                 return (state, nil)
             }
             let old = table.companions.count >= table.pruneAt ? table : nil
             if old != nil {
-                table.companions = table.companions.filter { $0.value.owner != nil }
+                table.companions = table.companions.filter { $0.value.owner.object != nil }
                 table.pruneAt = max(64, table.companions.count * 2)
             }
             let state = make()
-            table.companions[id] = Companion(owner: owner, state: state)
+            table.companions[id] = Companion(owner: WeakReference(owner), state: state)
             return (state, old)
         }
         return state

@@ -24,7 +24,8 @@ extension ReadOnlyStorageProtocol where Value == Data {
     public func compressed(
         valueSizeLimit: Int = StorageLimits().valueSize, adoptingUncompressed: Bool = false
     ) -> ReadOnlyStorage<Key, Data> {
-        mapReadValues(with: .compressing(CompressedFormat(limit: valueSizeLimit, adoptsUncompressed: adoptingUncompressed)))
+        mapReadValues(
+            with: .compressing(CompressedFormat(limit: valueSizeLimit, adoptsUncompressed: adoptingUncompressed)))
     }
 }
 

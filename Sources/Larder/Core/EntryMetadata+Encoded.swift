@@ -16,7 +16,8 @@ extension EntryMetadata {
         if let version = encoded.first, version > Self.encodingVersion {
             throw StorageError(
                 .undecodable, layer: "metadata",
-                message: "it has format version \(version), and this Larder reads \(Self.encodingVersion). Update Larder.")
+                message:
+                    "it has format version \(version), and this Larder reads \(Self.encodingVersion). Update Larder.")
         }
         do throws(MalformedBytes) {
             var reader = ByteReader(encoded)

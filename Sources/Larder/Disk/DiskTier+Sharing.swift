@@ -24,29 +24,18 @@ extension DiskTier {
         let layout: DiskLayout
     }
 
-    /// A class, because Swift 6.3 can mistake a missing struct with a weak field for a present one.
-    private final class LeaseReference {
-        let id: ObjectIdentifier
-        weak var lease: Lease?
-
-        init(_ lease: Lease) {
-            id = ObjectIdentifier(lease)
-            self.lease = lease
-        }
-    }
-
-    private static let leases = Locked<[Identity: LeaseReference]>([:])
+    private static let leases = Locked<[Identity: (id: ObjectIdentifier, lease: WeakReference<Lease>)]>([:])
 
     /// The lease on this process's one tier for the folder, however its path is spelled.
     static func lease(_ directory: URL, layout: DiskLayout) -> Lease {
         let identity = Identity(path: Array(resolve(directory.absoluteURL.path).utf8), layout: layout)
-        if let lease = leases.withLock({ $0[identity]?.lease }) { return lease }
+        if let lease = leases.withLock({ $0[identity]?.lease.object }) { return lease }
         let new = Lease(DiskTier(directory: directory, layout: layout, needsUpkeep: true), identity: identity)
         // If another thread was quicker, the spare lease must end outside the lock.
         defer { withExtendedLifetime(new) {} }
         return leases.withLock { leases in
-            if let lease = leases[identity]?.lease { return lease }
-            leases[identity] = LeaseReference(new)
+            if let lease = leases[identity]?.lease.object { return lease }
+            leases[identity] = (ObjectIdentifier(new), WeakReference(new))
             return new
         }
     }

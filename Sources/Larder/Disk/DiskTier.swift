@@ -18,11 +18,7 @@ final class DiskTier: Sendable {
     let isClosed = Atomic(false)
 
     /// The storages that asked for the watch own it.
-    private final class WatchReference {
-        weak var watch: DiskWatch?
-    }
-
-    private let watchReference = Locked(WatchReference())
+    private let watchReference = Locked<WeakReference<DiskWatch>?>(nil)
 
     init(directory: URL, layout: DiskLayout, needsUpkeep: Bool) {
         format = layout.format(in: Folder(path: directory.absoluteURL.path))
@@ -36,15 +32,15 @@ final class DiskTier: Sendable {
         if needsUpkeep { scheduleUpkeep() }
     }
 
-    private var currentWatch: DiskWatch? { watchReference.withLock { $0.watch } }
+    private var currentWatch: DiskWatch? { watchReference.withLock { $0?.object } }
 
     /// The folder's watch, which is started if there is none.
     func watch() -> DiskWatch {
         if let currentWatch { return currentWatch }
         let new = DiskWatch(format: format, context: context)
         return watchReference.withLock { reference in
-            let watch = reference.watch ?? new
-            reference.watch = watch
+            let watch = reference?.object ?? new
+            reference = WeakReference(watch)
             return watch
         }
     }

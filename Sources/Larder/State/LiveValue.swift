@@ -28,8 +28,7 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
 
     private struct State {
         var snapshot: Snapshot
-        var handlers: [UInt64: Handler] = [:]
-        var lastHandlerID: UInt64 = 0
+        var handlers = IDTable<Handler>()
         var follower: Task<Void, Never>?
         var expiry: Task<Void, Never>?
     }
@@ -57,21 +56,13 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
     }
 
     package var info: LayerInfo { layer.info }
-    package var observerCount: Int { state.withLock { $0.handlers.count } }
+    package var observerCount: Int { state.withLock { $0.handlers.elements.count } }
     package var snapshot: Snapshot { state.withLock { $0.snapshot } }
 
     /// Calls `handler` with each commit after the returned snapshot, one at a time, before the write returns.
     package func observe(_ handler: @escaping Handler) -> (start: Snapshot, registration: Registration) {
-        let (id, start) = state.withLock { state in
-            state.lastHandlerID += 1
-            state.handlers[state.lastHandlerID] = handler
-            return (state.lastHandlerID, state.snapshot)
-        }
-        let registration = Registration { [self] in
-            // Returned, so that what it captured is released outside the lock.
-            _ = state.withLock { $0.handlers.removeValue(forKey: id) }
-        }
-        return (start, registration)
+        let (id, start) = state.withLock { ($0.handlers.add(handler), $0.snapshot) }
+        return (start, Registration { [self] in _ = state.withLock { $0.handlers.remove(id) } })
     }
 
     // MARK: Writing
@@ -182,7 +173,7 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
         let (commit, handlers) = state.withLock { state in
             let old = state.snapshot
             change(&state.snapshot)
-            return (Commit(old: old, new: state.snapshot, memo: memo), state.handlers)
+            return (Commit(old: old, new: state.snapshot, memo: memo), state.handlers.elements)
         }
         for handler in handlers.values { handler(commit) }
     }

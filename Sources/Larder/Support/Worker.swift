@@ -7,8 +7,7 @@ import Foundation
 /// threads of Larder's own run them instead.
 package final class Worker: TaskExecutor {
     private struct State {
-        var pending: [UInt64: UnownedJob] = [:]
-        var lastID: UInt64 = 0
+        var pending = IDTable<UnownedJob>()
         var blockedThreads = 0
     }
 
@@ -54,11 +53,7 @@ package final class Worker: TaskExecutor {
     package func enqueue(_ job: consuming ExecutorJob) {
         let job = UnownedJob(job)
         let quality = Self.quality(of: job.priority)
-        let (id, needsRescue) = state.withLock { state in
-            state.lastID += 1
-            state.pending[state.lastID] = job
-            return (state.lastID, state.blockedThreads > 0)
-        }
+        let (id, needsRescue) = state.withLock { ($0.pending.add(job), $0.blockedThreads > 0) }
         if needsRescue {
             rescuers.submit { self.runJob(id) }
         } else {
@@ -68,7 +63,7 @@ package final class Worker: TaskExecutor {
 
     /// A job may be offered to both kinds of thread. The first to arrive takes it.
     private func runJob(_ id: UInt64) {
-        state.withLock { $0.pending.removeValue(forKey: id) }?.runSynchronously(on: asUnownedTaskExecutor())
+        state.withLock { $0.pending.remove(id) }?.runSynchronously(on: asUnownedTaskExecutor())
     }
 
     private func threadWillBlock() {
@@ -76,7 +71,7 @@ package final class Worker: TaskExecutor {
         rescuers.adjustLimit(by: 1)
         let stranded = state.withLock { state in
             state.blockedThreads += 1
-            return state.blockedThreads == 1 ? state.pending.keys.sorted() : []
+            return state.blockedThreads == 1 ? state.pending.elements.keys.sorted() : []
         }
         for id in stranded {
             rescuers.submit { self.runJob(id) }

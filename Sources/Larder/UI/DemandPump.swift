@@ -4,12 +4,11 @@
 package final class DemandPump: Sendable {
     private struct State {
         var demand = 0
-        var waiter: Promise<Void>?
         var task: Task<Void, Never>?
         var isCancelled = false
     }
 
-    private let state = Locked(State())
+    private let state = Awaitable(State())
 
     package init() {}
 
@@ -32,41 +31,29 @@ package final class DemandPump: Sendable {
             }
             if !isCancelled { finish(failure) }
         }
-        state.withLock { $0.task = task }
+        state.change { $0.task = task }
         if isCancelled { task.cancel() }
     }
 
     /// Asks for `count` more elements. `Int.max` stands for any number.
     package func request(_ count: Int) {
-        let waiter = state.withLock { state in
-            state.demand += min(count, .max - state.demand)
-            return state.waiter.take()
-        }
-        waiter?.resolve(.success(()))
+        state.change { $0.demand += min(count, .max - $0.demand) }
     }
 
     package func cancel() {
-        let task = state.withLock { state in
+        let task = state.change { state in
             state.isCancelled = true
             return state.task.take()
         }
         task?.cancel()
     }
 
-    private var isCancelled: Bool { state.withLock { $0.isCancelled } }
+    private var isCancelled: Bool { state.current.isCancelled }
 
     /// Waits until an element is wanted. Returns false once the task is cancelled.
     private func takeDemand() async -> Bool {
-        while !Task.isCancelled {
-            let arrival = Promise<Void>()
-            let isWanted = state.withLock { state in
-                let isWanted = state.demand > 0
-                if isWanted { state.demand -= 1 } else { state.waiter = arrival }
-                return isWanted
-            }
-            if isWanted { return true }
-            try? await arrival.value()
-        }
-        return false
+        guard !Task.isCancelled, (try? await state.wait { $0.demand > 0 }) != nil else { return false }
+        state.change { $0.demand -= 1 }
+        return true
     }
 }

@@ -25,10 +25,14 @@ struct Node {
     }
 
     init(
-        _ url: URL, _ namespace: String = "test", watching: Bool = true, loadLease: Duration? = nil, atomicBatches: Bool = false, limits: StorageLimits = StorageLimits(),
+        _ url: URL, _ namespace: String = "test", watching: Bool = true, loadLease: Duration? = nil,
+        atomicBatches: Bool = false, limits: StorageLimits = StorageLimits(),
         connection: RedisStorage.ConnectionOptions = .patient
     ) throws {
-        self.init(try RedisStorage(url: url, namespace: namespace, watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits, connectionOptions: connection))
+        self.init(
+            try RedisStorage(
+                url: url, namespace: namespace, watching: watching, loadLease: loadLease, atomicBatches: atomicBatches,
+                limits: limits, connectionOptions: connection))
     }
 
     /// Returns once the memory holds `value`, which a message about an earlier write can put off.

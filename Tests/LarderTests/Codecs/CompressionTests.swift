@@ -40,7 +40,9 @@ struct CompressionTests {
 
     @Test("A value past the limit is neither written nor inflated, even if its header lies")
     func limit() async throws {
-        let error = try await storageError { try await bytes.compressed(valueSizeLimit: 9).set(Data(count: 10), forKey: "k") }
+        let error = try await storageError {
+            try await bytes.compressed(valueSizeLimit: 9).set(Data(count: 10), forKey: "k")
+        }
         #expect(error?.code == .limitExceeded && error?.key == "k" && error?.layer == "memory")
 
         var stored = try fixture("zlib-v1.bin")

@@ -10,7 +10,8 @@ struct EncodedMetadataTests {
     var metadata = EntryMetadata()
 
     init() throws {
-        stored = try Data(contentsOf: URL(filePath: #filePath).appending(path: "../../Fixtures/metadata-1").standardized)
+        stored = try Data(
+            contentsOf: URL(filePath: #filePath).appending(path: "../../Fixtures/metadata-1").standardized)
         metadata.version = 7
         metadata.freshUntil = Date(timeIntervalSinceReferenceDate: 1.5)
         metadata.expiresAt = Date(timeIntervalSinceReferenceDate: 60)
