@@ -17,7 +17,8 @@ extension ReadOnlyStorageProtocol {
         }
         guard !missed.isEmpty else { return values }
         for (key, entry) in try await stack.layer.read(batch: missed, Request()) {
-            values[key] = await stack.use(entry, forKey: key)
+            await stack.layer.noteUse(of: entry.metadata, forKey: key)
+            values[key] = entry.value
         }
         return values
     }

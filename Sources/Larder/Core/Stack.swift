@@ -23,22 +23,21 @@ final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     @usableFromInline
     func valueIfPresent(forKey key: Key) async throws -> Value? {
-        try await use(layer.read(key, Request()), forKey: key)
+        try await layer.value(forKey: key)
     }
 
     @usableFromInline
     func value(forKey key: Key) async throws -> Value {
-        guard let value = try await valueIfPresent(forKey: key) else { throw notFound(key) }
+        guard let value = try await layer.value(forKey: key) else { throw notFound(key) }
         return value
     }
 
     @usableFromInline
     func value(forKey key: Key, orLoad load: @escaping @Sendable () async throws -> Value) async throws -> Value {
         let readThrough = ReadThrough(overlay: layer, loads: loads) { _, _ in Entry(try await load()) }
-        guard let value = try await use(readThrough.read(key, Request(), author: self), forKey: key) else {
-            throw notFound(key)
-        }
-        return value
+        guard let entry = try await readThrough.read(key, Request(), author: self) else { throw notFound(key) }
+        await layer.noteUse(of: entry.metadata, forKey: key)
+        return entry.value
     }
 
     @usableFromInline
@@ -49,14 +48,6 @@ final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     func write(_ mutations: [Mutation<Key, Value>]) async throws {
         guard !mutations.isEmpty else { return }
         _ = try await layer.apply(mutations, Request())
-    }
-
-    /// Returns the entry's value, having moved its sliding deadline if that is due.
-    func use(_ entry: Entry<Value>?, forKey key: Key) async -> Value? {
-        if entry?.metadata.slidingLifetime != nil, entry?.metadata.renewed(at: layer.info.now) != nil {
-            do { try await layer.renew(key) } catch { layer.info.report(error) }
-        }
-        return entry?.value
     }
 
     func notFound(_ key: Key) -> StorageError {

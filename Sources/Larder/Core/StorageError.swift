@@ -47,7 +47,7 @@ public struct StorageError: Error, Sendable {
     public let code: Code
     /// The name of the layer that failed, such as `disk(cities)`.
     public let layer: String
-    /// The key as that layer saw it, if the failure concerns one.
+    /// The key as that layer saw it, if the failure concerns one. A URL's password and query are left out.
     public let key: String?
     /// What happened and what to do. It never holds a stored value.
     public let message: String
@@ -61,7 +61,7 @@ public struct StorageError: Error, Sendable {
     ) {
         self.code = code
         self.layer = layer
-        self.key = key.map { String(describing: $0) }
+        self.key = key.map { Self.hidingSecrets(in: String(describing: $0)) }
         self.message = message ?? Self.standardMessage(for: code, key: key)
         self.underlyingError = underlyingError
     }

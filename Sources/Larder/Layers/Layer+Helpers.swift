@@ -1,4 +1,16 @@
 extension Layer {
+    package func value(forKey key: Key) async throws -> Value? {
+        guard let entry = try await read(key, Request()) else { return nil }
+        if entry.metadata.slidingLifetime != nil { await noteUse(of: entry.metadata, forKey: key) }
+        return entry.value
+    }
+
+    /// Moves the entry's sliding deadline, if that is due.
+    func noteUse(of metadata: EntryMetadata, forKey key: Key) async {
+        guard metadata.slidingLifetime != nil, metadata.renewed(at: info.now) != nil else { return }
+        do { try await renew(key) } catch { info.report(error) }
+    }
+
     /// Drops copies. Nothing is pushed on, and no observer is told.
     package func evict(_ keys: [Key], authors: [Author] = []) async throws {
         _ = try await apply(keys.map { Mutation(key: $0, entry: nil) }, Request(.eviction, authors: authors))

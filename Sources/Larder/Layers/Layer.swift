@@ -14,6 +14,8 @@ package protocol Layer<Key, Value>: AnyObject, Sendable {
     func peek(_ key: Key) -> Entry<Value>?
     /// Nil is a true miss. A throw means "could not find out".
     func read(_ key: Key, _ request: Request) async throws -> Entry<Value>?
+    /// What a caller's read gives. Never implement it: it is a requirement only so that its default is specialized.
+    func value(forKey key: Key) async throws -> Value?
     func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>]
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key>
 

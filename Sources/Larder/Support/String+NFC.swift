@@ -3,9 +3,9 @@ extension String {
     ///
     /// This is the standard library's own normalization, the one behind `==`. Foundation's disagrees with it.
     package var nfcBytes: [UInt8] {
-        if utf8.allSatisfy({ $0 < 0x80 }) { return Array(utf8) }
-        var bytes: [UInt8] = []
-        bytes.reserveCapacity(utf8.count)
+        var bytes = Array(utf8)
+        if bytes.reduce(0, |) < 0x80 { return bytes }
+        bytes.removeAll(keepingCapacity: true)
         _withNFCCodeUnits { bytes.append($0) }
         return bytes
     }

@@ -14,6 +14,11 @@ struct CommitOptions: Equatable {
 ///
 /// Unchecked: only the thread that has the turn in ``WriteQueue`` uses it.
 final class WriteConnection: @unchecked Sendable {
+    /// How long the log gets before it is moved into the file. This is SQLite's default.
+    private static let logPages = 1_000
+    /// Durable writers all wait while that is flushed, so for them it is done half as often.
+    private static let durableLogPages = 2_000
+
     private var connection: Connection?
     private var optionsInForce: CommitOptions?
 
@@ -29,6 +34,7 @@ final class WriteConnection: @unchecked Sendable {
                 """
                 PRAGMA synchronous = \(isFull ? "FULL" : "NORMAL");
                 PRAGMA fullfsync = \(isFull);
+                PRAGMA wal_autocheckpoint = \(isFull ? Self.durableLogPages : Self.logPages);
                 PRAGMA max_page_count = \(min(max(pages, 1), Int(Int32.max)));
                 """)
             optionsInForce = options

@@ -7,7 +7,7 @@ import Synchronization
 final class WriteJob: @unchecked Sendable {
     let options: CommitOptions
     /// Does the work, and returns how to tell the caller once it is committed. It runs again after a rollback.
-    let run: @Sendable (Connection) throws -> () -> Void
+    let run: @Sendable (Connection) throws -> @Sendable () -> Void
     let fail: @Sendable (any Error) -> Void
     /// Set when its group has failed, to find out whose fault that was.
     var runsAlone = false

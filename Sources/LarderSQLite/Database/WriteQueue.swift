@@ -126,7 +126,9 @@ final class WriteQueue: Sendable {
         do {
             let answers = try connection.commit { try group.map { try $0.run(connection) } }
             if group[0].options.trimsLog { connection.trimLog() }
-            for answer in answers { answer() }
+            guard answers.count > 1 else { return answers[0]() }
+            // Waking a task costs as much as its statements, and the next group is waiting for this thread.
+            ThreadPool.blocking.submit { for answer in answers { answer() } }
         } catch {
             guard group.count > 1 else { return group[0].fail(error) }
             for job in group { job.runsAlone = true }

@@ -42,10 +42,13 @@ struct EntryReader {
         }
     }
 
-    func row(forKey key: [UInt8]) throws -> EntryRow? {
+    func row(forKey key: [UInt8]) throws -> (row: EntryRow, hasTags: Bool)? {
         try connection.first(
-            "SELECT id, key, expires_at, size FROM entries WHERE storage = ? AND key = ?", storage, .bytes(key),
-            read: EntryRow.init)
+            """
+            SELECT id, key, expires_at, size, EXISTS (SELECT 1 FROM tags WHERE entry = id) FROM entries
+            WHERE storage = ? AND key = ?
+            """, storage, .bytes(key)
+        ) { (EntryRow($0), $0.integer(4) != 0) }
     }
 
     /// Returns the rows of one page, and the row to go on after if there may be more.

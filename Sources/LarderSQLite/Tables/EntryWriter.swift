@@ -51,7 +51,8 @@ struct EntryWriter {
     }
 
     mutating func apply(_ change: RowChange) throws {
-        let old = try reader.row(forKey: change.key)
+        let found = try reader.row(forKey: change.key)
+        let old = found?.row
         guard let entry = change.entry else {
             if let old { try drop(old) }
             // A watcher may still have a copy of an entry that was evicted here.
@@ -62,7 +63,7 @@ struct EntryWriter {
             try connection.run(
                 "UPDATE entries SET expires_at = ?, size = ?, metadata = ?, value = ? WHERE id = ?",
                 deadline, .count(change.size), .bytes(change.metadata), .data(entry.value), .integer(old.id))
-            try removeTags(of: old)
+            if found?.hasTags == true { try removeTags(of: old) }
         } else {
             try connection.run(
                 "INSERT INTO entries (storage, key, expires_at, size, metadata, value) VALUES (?, ?, ?, ?, ?, ?)",

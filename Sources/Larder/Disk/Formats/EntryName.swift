@@ -21,7 +21,7 @@ enum EntryName {
 
     static func make(for key: [UInt8], suffix: String) -> String {
         let shown = key.prefix(longestWholeKey)
-        let hash = SHA256.words(of: key)
+        let (hash, base64URL, hex) = (SHA256.words(of: key), base64URL, hex)
         let length = encodedLength(of: shown.count) + 1 + hashLength + suffix.utf8.count
         // Every read makes a name, so it is written straight into the string. Exactly `length` bytes are appended.
         return String(unsafeUninitializedCapacity: length) { buffer in
@@ -35,12 +35,18 @@ enum EntryName {
                 (bits, bitCount) = (bits << 8 | Int(byte), bitCount + 8)
                 while bitCount >= 6 {
                     bitCount -= 6
-                    append(base64URL[bits >> bitCount & 63])
+                    append(base64URL[bits &>> bitCount & 63])
                 }
             }
             if bitCount > 0 { append(base64URL[bits << (6 - bitCount) & 63]) }
             append(separator)
-            for digit in 0..<hashLength { append(hex[Int(hash[digit / 8] >> (28 - digit % 8 * 4) & 15)]) }
+            for index in 0..<hashLength / 8 {
+                var word = hash[index]
+                for _ in 0..<8 {
+                    append(hex[Int(word >> 28)])
+                    word <<= 4
+                }
+            }
             for byte in suffix.utf8 { append(byte) }
             return count
         }
