@@ -58,7 +58,7 @@ struct ActionStoreTests {
     @Test("A handle shows the state from the first frame on")
     func handle() async throws {
         let counter = try await makeCounter()
-        let handle = StorageHandle(counter)
+        let handle = ObservedValue(counter)
         #expect(handle.value == 0)
         counter.send(.add(1))
         try await eventually { handle.value == 1 }

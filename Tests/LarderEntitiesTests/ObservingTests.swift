@@ -32,14 +32,14 @@ struct ObservingTests {
     func alias() async throws {
         var values = try await entities.observe(named: .currentUser).values.makeAsyncIterator()
         try await entities.store(Author(id: 1), named: .currentUser)
-        try await entities.store(Book(id: 1), named: Alias("currentUser"))
+        try await entities.store(Book(id: 1), named: EntityAlias("currentUser"))
         let second = try await entities.store(Author(id: 2), named: .currentUser)
         try await entities.update(Author.self, id: 2) { $0.name = "Dick" }
         try await entities.remove(named: .currentUser)
 
         #expect(await values.take(5) == [nil, Author(id: 1), Author(id: 2), Author(id: 2, name: "Dick"), nil])
         #expect(second.value?.name == "Dick")
-        #expect(entities.find(named: Alias<Book>("currentUser"))?.value == Book(id: 1))
+        #expect(entities.find(named: EntityAlias<Book>("currentUser"))?.value == Book(id: 1))
     }
 
     @Test("Pages are appended to an alias without duplicates, and an edit to a later member is heard")

@@ -145,7 +145,7 @@ struct PersistenceTests {
         }
         let entities = restarted
         try await entities.store(Shelf(id: 1))
-        let plain = try await storageError { try await entities.store(Scrap(), named: Alias("scrap")) }
+        let plain = try await storageError { try await entities.store(Scrap(), named: EntityAlias("scrap")) }
         let twin = try await storageError { try await entities.store(Impostor(id: 1)) }
         #expect(plain?.code == .unsupported && plain?.message.contains("Scrap") == true)
         #expect(twin?.code == .invalidArgument && twin?.message.contains("Book and Impostor") == true)

@@ -11,19 +11,19 @@ struct RemovalTests {
     @Test("A removed entity leaves arrays, dictionaries, optionals and aliases for good, and observers hear it")
     func removal() async throws {
         let room = try await entities.store(Room.full(of: Book(id: 7)))
-        try await entities.store(Book(id: 7), named: Alias("favourite"))
+        try await entities.store(Book(id: 7), named: EntityAlias("favourite"))
         try await entities.store([Book(id: 7), Book(id: 8)], named: .feed)
         var rooms = room.values.makeAsyncIterator()
-        var favourites = try await entities.observe(named: Alias<Book>("favourite")).values.makeAsyncIterator()
+        var favourites = try await entities.observe(named: EntityAlias<Book>("favourite")).values.makeAsyncIterator()
 
-        #expect(try await entities.remove(Book.self, id: 7))
+        #expect(try await entities.remove(Book.self, id: 7).wasDiscarded == false)
         #expect(await rooms.take(2) == [Room.full(of: Book(id: 7)), Room.emptied(ofBook: 7)])
         #expect(await favourites.take(2) == [Book(id: 7), nil])
 
         try await entities.store(Book(id: 7))
         #expect(room.value == Room.emptied(ofBook: 7))
         #expect(entities.find(named: .feed)?.value == [Book(id: 8)])
-        #expect(entities.find(named: Alias<Book>("favourite")) == nil)
+        #expect(entities.find(named: EntityAlias<Book>("favourite")) == nil)
     }
 
     @Test("A parent that requires a removed entity is removed too, and leaves its own parents")

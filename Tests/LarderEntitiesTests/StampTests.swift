@@ -15,7 +15,7 @@ struct StampTests {
         try await entities.store(Book(id: 1), stamp: 20)
         let stored = try await entities.store(Book(id: 1, title: "late"), stamp: 10)
         let updated = try await entities.update(Book.self, id: 1, stamp: 19.5) { $0.title = "late" }
-        let wasRemoved = try await entities.remove(Book.self, id: 1, stamp: 10)
+        let wasRemoved = try await !entities.remove(Book.self, id: 1, stamp: 10).wasDiscarded
 
         #expect([stored.wasDiscarded, updated.wasDiscarded, !wasRemoved] == [true, true, true])
         #expect(stored.value == Book(id: 1))
@@ -52,7 +52,7 @@ struct StampTests {
 
     @Test("The default stamp is the current time, and never goes backward, even across a restart")
     func defaultStamp() async throws {
-        let (clock, bytes) = (TestClock(), MemoryStorage<String, Data>())
+        let (clock, bytes) = (TestStorageClock(), MemoryStorage<String, Data>())
         let entities = EntityStore(persistingTo: bytes, clock: clock)
         try await entities.store(Book(id: 1, title: "first"))
         #expect(try await entities.store(Book(id: 1), stamp: clock.now - 1).wasDiscarded)

@@ -8,7 +8,7 @@ import Testing
 
 @Suite(.throttled)
 struct StorageViewTests {
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let entities: EntityStore
 
     init() { entities = EntityStore(clock: clock) }

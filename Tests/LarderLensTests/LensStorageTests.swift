@@ -87,7 +87,7 @@ struct LensStorageTests {
     @Test("A handle on a lens has its default in the first frame, edits it, and follows other lenses")
     func handle() async throws {
         let fixture = try await Fixture()
-        let handle = StorageHandle(fixture.account.lens(\.name))
+        let handle = ObservedValue(fixture.account.lens(\.name))
         #expect(handle.value == "guest" && !handle.isLoading)
         handle.value = "Ada"
         await handle.flush()

@@ -124,7 +124,7 @@ struct SavingTests {
 
     @Test("Writes, clearing and expiry in the storage arrive by themselves")
     func following() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let memory = MemoryStorage<String, Int>().withClock(clock)
         let number = try await Lens(memory.singleKey("n"), default: 0)
         var values = number.values.dropFirst().makeAsyncIterator()

@@ -103,7 +103,7 @@ struct CoherenceTests {
 
     @Test("The server's expiry of the old entry does not cost a load its fill")
     func expiryDuringLoad() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let cache = a.cache.withClock(clock)
         try await cache.set("old", forKey: "k", expiresIn: .seconds(1_000))
         clock.advance(by: .seconds(1_000))

@@ -185,7 +185,7 @@ struct ConnectionTests {
 
     @Test("A timeout and a circuit breaker send reads to the origin long before the connection gives up")
     func guardedOutage() async throws {
-        let (clock, outages) = (TestClock(), Recorder<any Error>())
+        let (clock, outages) = (TestStorageClock(), Recorder<any Error>())
         let redis = try RedisStorage(
             url: server.url, namespace: "guarded", connectionOptions: .init(timeout: .seconds(3_600)))
         let guarded = redis.mapString().timingOut(after: .seconds(1)).breakingCircuit(

@@ -71,7 +71,7 @@ struct RedisStorageTests {
 
     @Test("A deadline holds on the stack's clock, and on the server as the time that is left")
     func deadlines() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let storage = node.remote.withClock(clock)
         try await storage.set("1", forKey: "a", expiresIn: .seconds(10_000))
         clock.advance(by: .seconds(6_000))
@@ -121,7 +121,7 @@ struct RedisStorageTests {
 
     @Test("An entry in version 1 of the format is read, with its deadline and tags")
     func fixture() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let storage = node.remote.withClock(clock)
         try await server.run("SET", "\(namespace):{:apple}", last: fixtureData("entry-v1.bin"))
         #expect(try await storage.retrieve(forKey: "apple") == "crisp")

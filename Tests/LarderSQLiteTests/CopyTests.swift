@@ -10,7 +10,7 @@ import Testing
 struct CopyTests {
     @Test("A folder moves into a database with its deadlines and tags, until the database is full")
     func fromDisk() async throws {
-        let (scratch, clock) = (try Scratch(), TestClock())
+        let (scratch, clock) = (try Scratch(), TestStorageClock())
         let disk = DiskStorage(directory: scratch.folder["disk"]).withClock(clock)
         let sqlite = try SQLiteStorage(url: scratch.url, fileSizeLimit: 200_000).withClock(clock)
         try await disk.set(bytes("1"), forKey: "brief", expiresIn: .seconds(10))

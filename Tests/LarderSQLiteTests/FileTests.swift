@@ -16,7 +16,7 @@ struct FileTests {
     func fixture() async throws {
         let fixture = URL(filePath: #filePath).deletingLastPathComponent().appending(path: "Fixtures/version-1.sqlite")
         try FileManager.default.copyItem(at: fixture, to: scratch.url)
-        let (clock, storage) = (TestClock(), try SQLiteStorage(url: scratch.url))
+        let (clock, storage) = (TestStorageClock(), try SQLiteStorage(url: scratch.url))
         _ = storage.withClock(clock)
         #expect(try await SQLiteStorage.names(at: scratch.url) == ["bounded", "default"])
         #expect(

@@ -93,7 +93,7 @@ struct StorageTests {
 
     @Test("An expired entry is absent, and its space comes back without a read")
     func expiry() async throws {
-        let (clock, sqlite) = (TestClock(), try SQLiteStorage(url: scratch.url))
+        let (clock, sqlite) = (TestStorageClock(), try SQLiteStorage(url: scratch.url))
         let storage = sqlite.expiring(after: .seconds(10)).withClock(clock)
         try await storage.set(bytes("later"), forKey: "later", expiresIn: .seconds(100))
         try await storage.set(contentsOf: numbered(0..<1_200, size: 1_000))
@@ -110,7 +110,7 @@ struct StorageTests {
 
     @Test("What expired while the file was closed is reclaimed")
     func expiryAfterReopening() async throws {
-        let (clock, first) = (TestClock(now: Date() + 86_400), try SQLiteStorage(url: scratch.url))
+        let (clock, first) = (TestStorageClock(now: Date() + 86_400), try SQLiteStorage(url: scratch.url))
         try await first.withClock(clock).set(Data(), forKey: "a", expiresIn: .seconds(10))
         await first.close()
         clock.advance(by: .seconds(11))

@@ -14,7 +14,7 @@ struct TransactionTests {
 
     @Test("A transaction reaches observers and fronts, and keeps deadlines and tags")
     func likeAnyWrite() async throws {
-        let (clock, sqlite) = (TestClock(), try SQLiteStorage(url: scratch.url))
+        let (clock, sqlite) = (TestStorageClock(), try SQLiteStorage(url: scratch.url))
         let stack = MemoryStorage<String, Data>().combined(with: sqlite).withClock(clock)
         try await stack.set(contentsOf: ["gone": bytes("1"), "same": bytes("2")])
         try await stack.set(bytes("3"), forKey: "changed", expiresIn: .seconds(10), tags: ["t"])

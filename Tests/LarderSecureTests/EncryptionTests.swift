@@ -82,7 +82,7 @@ struct EncryptionTests {
 
     @Test("Re-encrypting retires the old key, and keeps deadlines and tags")
     func rotation() async throws {
-        let (clock, newKey) = (TestClock(), EncryptionKey.random())
+        let (clock, newKey) = (TestStorageClock(), EncryptionKey.random())
         let old = bytes.withClock(clock).encrypted(using: key)
         try await old.set(secret, forKey: "brief", expiresIn: .seconds(10))
         try await old.set(secret, forKey: "tagged", tags: ["t"])

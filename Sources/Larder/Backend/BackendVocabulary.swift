@@ -1,16 +1,19 @@
 /// A set or a removal.
-public struct Mutation<Key: Hashable & Sendable, Value: Sendable>: Sendable {
+public struct StorageMutation<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     /// The key to change.
     public var key: Key
     /// The entry to store, or nil to remove the key.
-    public var entry: Entry<Value>?
+    public var entry: StorageEntry<Value>?
 
     /// Creates a mutation.
-    public init(key: Key, entry: Entry<Value>?) {
+    public init(key: Key, entry: StorageEntry<Value>?) {
         self.key = key
         self.entry = entry
     }
 }
+
+/// The short name that Larder's own code uses.
+package typealias Mutation = StorageMutation
 
 /// What must be true of a key for a write to land.
 public struct WriteCondition: Sendable {

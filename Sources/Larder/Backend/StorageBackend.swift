@@ -18,23 +18,25 @@ public protocol StorageBackend<Key, Value>: Sendable {
     var context: BackendContext<Key, Value> { get }
 
     /// Returns the entry, or nil if there is none. A throw means "could not find out".
-    func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>?
+    func read(_ key: Key, options: ReadOptions) async throws -> StorageEntry<Value>?
 
     /// Stores or removes an entry, or throws `.conflict` if `condition` does not hold.
     ///
     /// The condition is always ``WriteCondition/always`` unless the backend has `.sharedUpdates`.
     ///
     /// - Returns: The entry as stored, if that differs from the one given; otherwise nil.
-    func write(_ mutation: Mutation<Key, Value>, if condition: WriteCondition) async throws -> Entry<Value>?
+    func write(_ mutation: StorageMutation<Key, Value>, if condition: WriteCondition) async throws -> StorageEntry<
+        Value
+    >?
 
     /// Returns the entries that exist. By default it reads them one by one.
-    func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: Entry<Value>]
+    func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: StorageEntry<Value>]
 
     /// Stores and removes several entries, as they are given. Only called on a backend with `.atomicBatches`.
-    func write(batch mutations: [Mutation<Key, Value>]) async throws
+    func write(batch mutations: [StorageMutation<Key, Value>]) async throws
 
     /// Returns the entry if that takes no I/O and no decoding. By default it returns nil.
-    func peek(_ key: Key) -> Entry<Value>?
+    func peek(_ key: Key) -> StorageEntry<Value>?
 
     /// Returns the first page of the keys that match. For `.listing`.
     func keys(matching query: KeyQuery) async throws -> KeyPage<Key>
@@ -45,17 +47,19 @@ public protocol StorageBackend<Key, Value>: Sendable {
 
 extension StorageBackend {
     /// Reads the keys one by one.
-    public func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: Entry<Value>] {
-        var found: [Key: Entry<Value>] = [:]
+    public func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: StorageEntry<Value>] {
+        var found: [Key: StorageEntry<Value>] = [:]
         for key in keys { found[key] = try await read(key, options: options) }
         return found
     }
 
     /// Throws `.unsupported`.
-    public func write(batch mutations: [Mutation<Key, Value>]) async throws { throw unimplemented("write(batch:)") }
+    public func write(batch mutations: [StorageMutation<Key, Value>]) async throws {
+        throw unimplemented("write(batch:)")
+    }
 
     /// Returns nil.
-    public func peek(_ key: Key) -> Entry<Value>? { nil }
+    public func peek(_ key: Key) -> StorageEntry<Value>? { nil }
 
     /// Throws `.unsupported`.
     public func keys(matching query: KeyQuery) async throws -> KeyPage<Key> { throw unimplemented("keys(matching:)") }
@@ -87,5 +91,5 @@ package protocol ImmediateBackend<Key, Value>: StorageBackend {
     var writesAtOnce: Bool { get }
 
     /// Writes unconditionally, on the caller's thread. Returns false, having changed nothing, if it would have to wait.
-    func writeAtOnce(_ mutation: Mutation<Key, Value>) throws -> Bool
+    func writeAtOnce(_ mutation: StorageMutation<Key, Value>) throws -> Bool
 }

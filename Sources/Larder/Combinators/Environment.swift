@@ -1,7 +1,7 @@
 extension StorageProtocol {
     /// Makes every tier of this stack tell the time by `clock`.
     ///
-    ///     let clock = TestClock()
+    ///     let clock = TestStorageClock()
     ///     let cache = memory.combined(with: disk).expiring(after: .seconds(10)).withClock(clock)
     ///
     /// A tier has one clock, so this also holds for other stacks that use the same tiers.

@@ -53,6 +53,11 @@ public struct StorageError: Error, Sendable {
     public let message: String
     /// The error that caused this one.
     public let underlyingError: (any Error)?
+    /// Whether a write was sent and got no answer, so that it may or may not have been applied.
+    ///
+    /// Redis, REST and `timingOut(after:)` report this. False does not prove that nothing was written: a batch can fail
+    /// part-way, and an earlier attempt of `retrying` can have landed.
+    public var isOutcomeUnknown: Bool
 
     /// Creates an error, for a storage of your own to throw.
     public init(
@@ -64,6 +69,7 @@ public struct StorageError: Error, Sendable {
         self.key = key.map { Self.hidingSecrets(in: String(describing: $0)) }
         self.message = message ?? Self.standardMessage(for: code, key: key)
         self.underlyingError = underlyingError
+        isOutcomeUnknown = (underlyingError as? StorageError)?.isOutcomeUnknown ?? false
     }
 
     private static func standardMessage(for code: Code, key: (any Sendable)?) -> String {

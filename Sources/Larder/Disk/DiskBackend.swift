@@ -23,7 +23,7 @@ final class DiskBackend: StorageBackend {
     }
 
     /// Reads on the caller's thread: a hop would cost more than the read.
-    func read(_ key: String, options: ReadOptions) throws -> Entry<Data>? {
+    func read(_ key: String, options _: ReadOptions) throws -> Entry<Data>? {
         do {
             let stored = try diskKey(key)
             tier.startUpkeep()

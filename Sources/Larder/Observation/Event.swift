@@ -61,7 +61,7 @@ package struct Event<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
 package enum EventCause: Sendable, Equatable {
     /// The only cause that `changes()` shows.
-    case change(ChangeKind)
+    case change(StorageChangeKind)
     case fill
     /// A write threw, and may or may not have landed.
     case failedWrite

@@ -17,7 +17,7 @@ extension ReadOnlyStorageProtocol {
     ///
     /// A consumer that falls far behind gets one `.invalidated` without a key in place of what it missed. The sequence
     /// ends when its task is cancelled.
-    public func changes() -> StorageSequence<Change<Key>, Never> {
+    public func changes() -> StorageSequence<StorageChange<Key>, Never> {
         let layer = readingLayer
         let buffer = EventBuffer<Key, Value>(capacity: 4_096)
         let registrations = layer.observe(nil, buffer.observer)
@@ -26,8 +26,8 @@ extension ReadOnlyStorageProtocol {
                 // A stack listens to its tiers only while it lives.
                 defer { withExtendedLifetime((layer, registrations)) {} }
                 while let event = await buffer.next() {
-                    if case .change(let kind) = event.cause { return Change(key: event.key, kind: kind) }
-                    if event.cause == .watchRestored { return Change(key: nil, kind: .invalidated) }
+                    if case .change(let kind) = event.cause { return StorageChange(key: event.key, kind: kind) }
+                    if event.cause == .watchRestored { return StorageChange(key: nil, kind: .invalidated) }
                 }
                 return nil
             }

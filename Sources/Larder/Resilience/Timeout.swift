@@ -54,8 +54,9 @@ private struct Timeout: CallPolicy {
             {
                 try await clock.sleep(until: deadline)
                 let risk = call.kind == .read ? "" : " The write may still land."
-                let outage = call.outage("there was no answer within \(limit).\(risk) Try again, or raise the timeout.")
-                throw call.kind == .read ? outage : outage.withUnknownOutcome
+                var outage = call.outage("there was no answer within \(limit).\(risk) Try again, or raise the timeout.")
+                outage.isOutcomeUnknown = call.kind != .read
+                throw outage
             })
     }
 }

@@ -36,10 +36,14 @@ package struct ByteReader<Bytes: RandomAccessCollection<UInt8>> {
         return rest[..<end]
     }
 
-    package mutating func read<Integer: FixedWidthInteger & BitwiseCopyable>(_: Integer.Type) throws(MalformedBytes) -> Integer {
+    package mutating func read<Integer: FixedWidthInteger & BitwiseCopyable>(_: Integer.Type) throws(MalformedBytes)
+        -> Integer
+    {
         let bytes = try readBytes(Integer.bitWidth / 8)
         // The buffer has just the integer's bytes, and does not outlive the closure.
-        let loaded = bytes.withContiguousStorageIfAvailable { UnsafeRawBufferPointer($0).loadUnaligned(as: Integer.self) }
+        let loaded = bytes.withContiguousStorageIfAvailable {
+            UnsafeRawBufferPointer($0).loadUnaligned(as: Integer.self)
+        }
         return loaded.map(Integer.init(littleEndian:))
             ?? bytes.reversed().reduce(0) { $0 << 8 | Integer(truncatingIfNeeded: $1) }
     }

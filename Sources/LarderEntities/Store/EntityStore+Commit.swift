@@ -24,7 +24,7 @@ extension EntityStore {
     }
 
     /// The given stamp, or the default one.
-    func value(of stamp: (any Stamp)?) throws -> Double {
+    func value(of stamp: (any EntityStamp)?) throws -> Double {
         guard let value = stamp?.stampValue else { return makeStamp() }
         guard value.isFinite else {
             throw StorageError.entities(.invalidArgument, "the stamp \(value) is not finite. Nothing was written.")

@@ -15,13 +15,13 @@ extension EntityStore {
     }
 
     /// The alias, if it is in memory. The handle follows the alias to whichever entity it names.
-    public func find<Entity: Identifiable & Sendable>(named alias: Alias<Entity>) -> EntityHandle<Entity>?
+    public func find<Entity: Identifiable & Sendable>(named alias: EntityAlias<Entity>) -> EntityHandle<Entity>?
     where Entity.ID: Sendable {
         find(NamedEntity<Entity>.self, id: alias.name)?.map { $0.entity }
     }
 
     /// The alias of a collection, if it is in memory. The handle follows the alias as members come and go.
-    public func find<Entity: Identifiable & Sendable>(named alias: Alias<[Entity]>) -> EntityHandle<[Entity]>?
+    public func find<Entity: Identifiable & Sendable>(named alias: EntityAlias<[Entity]>) -> EntityHandle<[Entity]>?
     where Entity.ID: Sendable {
         find(NamedList<Entity>.self, id: alias.name)?.map { $0.entities }
     }
@@ -43,14 +43,16 @@ extension EntityStore {
     }
 
     /// The alias, or nil if it is neither in memory nor persisted.
-    public func load<Entity: Identifiable & Sendable>(named alias: Alias<Entity>) async throws -> EntityHandle<Entity>?
+    public func load<Entity: Identifiable & Sendable>(named alias: EntityAlias<Entity>) async throws -> EntityHandle<
+        Entity
+    >?
     where Entity.ID: Sendable {
         try await load(NamedEntity<Entity>.self, id: alias.name)?.map { $0.entity }
     }
 
     /// The alias of a collection, or nil if it is neither in memory nor persisted.
     public func load<Entity: Identifiable & Sendable>(
-        named alias: Alias<[Entity]>
+        named alias: EntityAlias<[Entity]>
     ) async throws -> EntityHandle<[Entity]>? where Entity.ID: Sendable {
         try await load(NamedList<Entity>.self, id: alias.name)?.map { $0.entities }
     }
@@ -73,14 +75,14 @@ extension EntityStore {
 
     /// Loads the alias and follows it. While it names nothing, the handle shows nil.
     public func observe<Entity: Identifiable & Sendable>(
-        named alias: Alias<Entity>
+        named alias: EntityAlias<Entity>
     ) async throws -> EntityHandle<Entity> where Entity.ID: Sendable {
         try await observe(NamedEntity<Entity>.self, id: alias.name).map { $0.entity }
     }
 
     /// Loads the alias of a collection and follows it. While it names nothing, the handle shows nil.
     public func observe<Entity: Identifiable & Sendable>(
-        named alias: Alias<[Entity]>
+        named alias: EntityAlias<[Entity]>
     ) async throws -> EntityHandle<[Entity]> where Entity.ID: Sendable {
         try await observe(NamedList<Entity>.self, id: alias.name).map { $0.entities }
     }

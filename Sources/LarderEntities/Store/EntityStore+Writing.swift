@@ -5,7 +5,7 @@ extension EntityStore {
     /// ``EntityHandle/wasDiscarded`` tells. With weak retention, keep the handle to keep the entity in memory.
     @discardableResult
     public func store<Entity: Identifiable & Sendable>(
-        _ entity: Entity, named alias: Alias<Entity>? = nil, stamp: (any Stamp)? = nil
+        _ entity: Entity, named alias: EntityAlias<Entity>? = nil, stamp: (any EntityStamp)? = nil
     ) async throws -> EntityHandle<Entity> where Entity.ID: Sendable {
         let receipt = try await transaction(stamp: stamp) { $0.store(entity, named: alias) }
         return EntityHandle(entity: receipt.hold).after(receipt.outcome)
@@ -14,7 +14,7 @@ extension EntityStore {
     /// Stores entities in one transaction, and makes them the members of `alias`.
     @discardableResult
     public func store<Entity: Identifiable & Sendable>(
-        _ entities: [Entity], named alias: Alias<[Entity]>? = nil, stamp: (any Stamp)? = nil
+        _ entities: [Entity], named alias: EntityAlias<[Entity]>? = nil, stamp: (any EntityStamp)? = nil
     ) async throws -> EntityHandle<[Entity]> where Entity.ID: Sendable {
         let receipt = try await transaction(stamp: stamp) { $0.store(entities, named: alias) }
         return EntityHandle(collection: receipt.hold).after(receipt.outcome)
@@ -25,7 +25,7 @@ extension EntityStore {
     /// The handle shows these entities, not the whole collection.
     @discardableResult
     public func store<Entity: Identifiable & Sendable>(
-        _ entities: [Entity], appendingTo alias: Alias<[Entity]>, stamp: (any Stamp)? = nil
+        _ entities: [Entity], appendingTo alias: EntityAlias<[Entity]>, stamp: (any EntityStamp)? = nil
     ) async throws -> EntityHandle<[Entity]> where Entity.ID: Sendable {
         let receipt = try await transaction(stamp: stamp) { $0.store(entities, appendingTo: alias) }
         return EntityHandle(collection: receipt.hold).after(receipt.outcome)
@@ -38,7 +38,7 @@ extension EntityStore {
     /// Nested entities are written only if `change` touches them. It runs once, while other writes wait.
     @discardableResult
     public func update<Entity: Identifiable & Sendable>(
-        _ type: Entity.Type, id: Entity.ID, stamp: (any Stamp)? = nil,
+        _ type: Entity.Type, id: Entity.ID, stamp: (any EntityStamp)? = nil,
         _ change: @escaping @Sendable (inout Entity) throws -> Void
     ) async throws -> EntityHandle<Entity> where Entity.ID: Sendable {
         let receipt = try await transaction(stamp: stamp) { $0.update(type, id: id, change) }
@@ -49,32 +49,33 @@ extension EntityStore {
     ///
     /// Arrays and dictionaries drop it, optionals and aliases become nil, and a parent that requires it is removed too.
     ///
-    /// - Returns: False if the removal was discarded, because the entity has a higher stamp.
+    /// - Returns: A receipt, which says whether the removal was discarded because the entity has a higher stamp.
     @discardableResult
     public func remove<Entity: Identifiable & Sendable>(
-        _ type: Entity.Type, id: Entity.ID, stamp: (any Stamp)? = nil
-    ) async throws -> Bool where Entity.ID: Sendable {
-        try await !transaction(stamp: stamp) { $0.remove(type, id: id) }.wasDiscarded
+        _ type: Entity.Type, id: Entity.ID, stamp: (any EntityStamp)? = nil
+    ) async throws -> EntityTransaction.Receipt where Entity.ID: Sendable {
+        try await transaction(stamp: stamp) { $0.remove(type, id: id) }
     }
 
-    /// Removes an alias, but not the entity that it names. Returns false if the alias has a higher stamp.
+    /// Removes an alias, but not the entity that it names. It is discarded if the alias has a higher stamp.
     @discardableResult
     public func remove<Entity: Identifiable & Sendable>(
-        named alias: Alias<Entity>, stamp: (any Stamp)? = nil
-    ) async throws -> Bool where Entity.ID: Sendable {
-        try await !transaction(stamp: stamp) { $0.remove(named: alias) }.wasDiscarded
+        named alias: EntityAlias<Entity>, stamp: (any EntityStamp)? = nil
+    ) async throws -> EntityTransaction.Receipt where Entity.ID: Sendable {
+        try await transaction(stamp: stamp) { $0.remove(named: alias) }
     }
 
-    /// Removes the alias of a collection, but not its members. Returns false if the alias has a higher stamp.
+    /// Removes the alias of a collection, but not its members. It is discarded if the alias has a higher stamp.
     @discardableResult
     public func remove<Entity: Identifiable & Sendable>(
-        named alias: Alias<[Entity]>, stamp: (any Stamp)? = nil
-    ) async throws -> Bool where Entity.ID: Sendable {
-        try await !transaction(stamp: stamp) { $0.remove(named: alias) }.wasDiscarded
+        named alias: EntityAlias<[Entity]>, stamp: (any EntityStamp)? = nil
+    ) async throws -> EntityTransaction.Receipt where Entity.ID: Sendable {
+        try await transaction(stamp: stamp) { $0.remove(named: alias) }
     }
 
     /// Removes every entity of a type, whatever its stamp. From now on, writes of the type below `stamp` are discarded.
-    public func removeAll<Entity: Identifiable & Sendable>(_ type: Entity.Type, stamp: (any Stamp)? = nil) async throws
+    public func removeAll<Entity: Identifiable & Sendable>(_ type: Entity.Type, stamp: (any EntityStamp)? = nil)
+        async throws
     where Entity.ID: Sendable {
         try await withDraft { try await $0.removeAll(type, stamp: value(of: stamp)) }
     }
@@ -82,7 +83,7 @@ extension EntityStore {
     /// Removes every entity and alias, whatever its stamp. From now on, all writes below `stamp` are discarded.
     ///
     /// It also removes persisted entities that cannot be decoded, or whose type this program no longer has.
-    public func removeAll(stamp: (any Stamp)? = nil) async throws {
+    public func removeAll(stamp: (any EntityStamp)? = nil) async throws {
         try await withDraft { try await $0.removeAll(nil, stamp: value(of: stamp)) }
     }
 
@@ -93,14 +94,16 @@ extension EntityStore {
     ///   - body: Notes the writes. It runs once, before any of them.
     @discardableResult
     public nonisolated(nonsending) func transaction(
-        stamp: (any Stamp)? = nil, _ body: (inout EntityTransaction) throws -> Void
+        stamp: (any EntityStamp)? = nil, _ body: (inout EntityTransaction) throws -> Void
     ) async throws -> EntityTransaction.Receipt {
         var transaction = EntityTransaction()
         try body(&transaction)
         return try await run(transaction, stamp: stamp)
     }
 
-    private func run(_ transaction: EntityTransaction, stamp: (any Stamp)?) async throws -> EntityTransaction.Receipt {
+    private func run(_ transaction: EntityTransaction, stamp: (any EntityStamp)?) async throws
+        -> EntityTransaction.Receipt
+    {
         try await withDraft { draft in
             let shared = try value(of: stamp)
             for step in transaction.steps {

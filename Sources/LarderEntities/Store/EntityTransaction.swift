@@ -23,27 +23,27 @@ public struct EntityTransaction: Sendable {
 
     typealias Step = @Sendable (Draft, Precedence) async throws -> Void
 
-    private(set) var steps: [(stamp: (any Stamp)?, run: Step)] = []
+    private(set) var steps: [(stamp: (any EntityStamp)?, run: Step)] = []
     /// The entities that the caller stored or updated.
     private(set) var keys: [EntityKey] = []
 
     /// Stores an entity with all that it holds, and points `alias` at it.
     public mutating func store<Entity: Identifiable & Sendable>(
-        _ entity: Entity, named alias: Alias<Entity>? = nil, stamp: (any Stamp)? = nil
+        _ entity: Entity, named alias: EntityAlias<Entity>? = nil, stamp: (any EntityStamp)? = nil
     ) where Entity.ID: Sendable {
         store([entity], alias: alias.map { AnyEntity(NamedEntity(id: $0.name, entity: entity)) }, stamp: stamp)
     }
 
     /// Stores entities with all that they hold, and makes them the members of `alias`.
     public mutating func store<Entity: Identifiable & Sendable>(
-        _ entities: [Entity], named alias: Alias<[Entity]>? = nil, stamp: (any Stamp)? = nil
+        _ entities: [Entity], named alias: EntityAlias<[Entity]>? = nil, stamp: (any EntityStamp)? = nil
     ) where Entity.ID: Sendable {
         store(entities, alias: alias.map { AnyEntity(NamedList(id: $0.name, entities: entities)) }, stamp: stamp)
     }
 
     /// Stores entities, and adds those that are not yet members to the end of `alias`.
     public mutating func store<Entity: Identifiable & Sendable>(
-        _ entities: [Entity], appendingTo alias: Alias<[Entity]>, stamp: (any Stamp)? = nil
+        _ entities: [Entity], appendingTo alias: EntityAlias<[Entity]>, stamp: (any EntityStamp)? = nil
     ) where Entity.ID: Sendable {
         let (roots, key) = (entities.map(AnyEntity.init), EntityKey(NamedList<Entity>.self, alias.name))
         keys += roots.map(\.key)
@@ -58,7 +58,7 @@ public struct EntityTransaction: Sendable {
 
     /// Changes an entity. If it is absent, or `change` throws, the whole transaction fails.
     public mutating func update<Entity: Identifiable & Sendable>(
-        _ type: Entity.Type, id: Entity.ID, stamp: (any Stamp)? = nil,
+        _ type: Entity.Type, id: Entity.ID, stamp: (any EntityStamp)? = nil,
         _ change: @escaping @Sendable (inout Entity) throws -> Void
     ) where Entity.ID: Sendable {
         let key = EntityKey(type, id)
@@ -77,34 +77,36 @@ public struct EntityTransaction: Sendable {
 
     /// Removes an entity, and takes it out of its parents and aliases.
     public mutating func remove<Entity: Identifiable & Sendable>(
-        _ type: Entity.Type, id: Entity.ID, stamp: (any Stamp)? = nil
+        _ type: Entity.Type, id: Entity.ID, stamp: (any EntityStamp)? = nil
     ) where Entity.ID: Sendable {
         let key = EntityKey(type, id)
         add(stamp) { try await $0.remove([key], $1) }
     }
 
     /// Removes an alias, but not the entity that it names.
-    public mutating func remove<Entity: Identifiable & Sendable>(named alias: Alias<Entity>, stamp: (any Stamp)? = nil)
+    public mutating func remove<Entity: Identifiable & Sendable>(
+        named alias: EntityAlias<Entity>, stamp: (any EntityStamp)? = nil
+    )
     where Entity.ID: Sendable {
         remove(NamedEntity<Entity>.self, id: alias.name, stamp: stamp)
     }
 
     /// Removes the alias of a collection, but not its members.
     public mutating func remove<Entity: Identifiable & Sendable>(
-        named alias: Alias<[Entity]>, stamp: (any Stamp)? = nil
+        named alias: EntityAlias<[Entity]>, stamp: (any EntityStamp)? = nil
     ) where Entity.ID: Sendable {
         remove(NamedList<Entity>.self, id: alias.name, stamp: stamp)
     }
 
     private mutating func store<Entity: Identifiable & Sendable>(
-        _ entities: [Entity], alias: AnyEntity?, stamp: (any Stamp)?
+        _ entities: [Entity], alias: AnyEntity?, stamp: (any EntityStamp)?
     ) where Entity.ID: Sendable {
         let roots = entities.map(AnyEntity.init)
         keys += roots.map(\.key)
         add(stamp) { try await $0.store(roots + [alias].compactMap(\.self), $1) }
     }
 
-    private mutating func add(_ stamp: (any Stamp)?, _ step: @escaping Step) {
+    private mutating func add(_ stamp: (any EntityStamp)?, _ step: @escaping Step) {
         steps.append((stamp, step))
     }
 }

@@ -2,8 +2,8 @@
 ///
 ///     let path: RESTPath = "users/\(name)/posts"
 ///
-/// Each interpolated value is escaped as one segment, so `a/b?c` cannot reach another resource. A value that is empty,
-/// `.` or `..` makes the request throw `.invalidArgument`. Values are sent as given, without Unicode normalization.
+/// Each interpolated value is escaped as one segment, so `a/b?c` cannot reach another resource. A value that is nil,
+/// empty, `.` or `..` makes the request throw `.invalidArgument`. Values are sent without Unicode normalization.
 public struct RESTPath: Hashable, Sendable, ExpressibleByStringInterpolation, CustomStringConvertible {
     /// Builds a path from the parts of a literal.
     public struct StringInterpolation: StringInterpolationProtocol {
@@ -17,9 +17,9 @@ public struct RESTPath: Hashable, Sendable, ExpressibleByStringInterpolation, Cu
             path.description += literal.escapingIllegalURLCharacters
         }
 
-        /// Adds a value as one segment.
+        /// Adds a value as one segment: its raw value if it has one, and otherwise its description. Nil is refused.
         public mutating func appendInterpolation(_ value: some Any) {
-            let segment = String(describing: value)
+            let segment = Self.spelling(of: value)
             if ["", ".", ".."].contains(segment) { path.refusedSegment = segment }
             path.description += segment.escapedForURL
         }
@@ -28,6 +28,13 @@ public struct RESTPath: Hashable, Sendable, ExpressibleByStringInterpolation, Cu
         public mutating func appendInterpolation(_ other: RESTPath) {
             path.description += other.description
             path.refusedSegment = path.refusedSegment ?? other.refusedSegment
+        }
+
+        /// Decided at run time, so that generic code spells a value as concrete code does.
+        private static func spelling(of value: Any) -> String {
+            let mirror = Mirror(reflecting: value)
+            if mirror.displayStyle == .optional { return mirror.children.first.map { spelling(of: $0.value) } ?? "" }
+            return (value as? any RawRepresentable).map { spelling(of: $0.rawValue) } ?? String(describing: value)
         }
     }
 

@@ -58,9 +58,19 @@ extension Client {
         if error is StorageError { return error }
         if Task.isCancelled { return CancellationError() }
         if error is Account.LoggedOut { return loggedOut(request.description) }
-        guard let code = (error as? URLError)?.code else {
-            return failure(.unavailable, "\(request) failed with \(type(of: error)). Try again later.", cause: error)
-        }
+        let code = (error as? URLError)?.code
+        var explained =
+            code.map { failure(of: request, $0) }
+            ?? failure(.unavailable, "\(request) failed with \(type(of: error)). Try again later.", cause: error)
+        explained.isOutcomeUnknown = request.method != .get && !Self.failuresToConnect.contains { $0 == code }
+        return explained
+    }
+
+    private static let failuresToConnect: [URLError.Code] = [
+        .cannotFindHost, .dnsLookupFailed, .cannotConnectToHost, .notConnectedToInternet,
+    ]
+
+    private func failure(of request: RESTRequest, _ code: URLError.Code) -> StorageError {
         let (kind, outcome): (StorageError.Code, String) =
             switch code {
             case .dataLengthExceedsMaximum:

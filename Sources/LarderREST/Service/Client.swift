@@ -134,10 +134,10 @@ struct Client: Sendable {
 
     private func wait(after exchange: Exchange, retries: Int) -> TimeInterval? {
         let retry = options.retry ?? service.options.retry ?? RESTRetry()
-        guard [429, 503].contains(exchange.response.status), retries < retry.limit,
+        guard [429, 503].contains(exchange.response.status), retries + 1 < retry.attempts,
             exchange.request.method.isIdempotent || retry.includesPostAndPatch
         else { return nil }
-        return exchange.response.headers.retryDelay(now: info.now).map { min($0, retry.longestWait.timeInterval) }
+        return exchange.response.headers.retryDelay(now: info.now).map { min($0, retry.maximumWait.timeInterval) }
     }
 }
 

@@ -44,20 +44,20 @@ public struct RESTOptions: Sendable {
 
 /// How a 429 or a 503 with `Retry-After` is honoured. Any other failure is thrown at once.
 public struct RESTRetry: Hashable, Sendable {
-    /// How many times a request is sent again.
-    public var limit: Int
+    /// How many times a request is made at most, the first included.
+    public var attempts: Int
     /// The longest wait. When the server asks for more, the next try comes after this long.
-    public var longestWait: Duration
+    public var maximumWait: Duration
     /// Whether POST and PATCH are sent again too, although that may repeat their effect.
     public var includesPostAndPatch: Bool
 
-    /// Creates a policy. The default is two more tries, each after at most 30 seconds.
-    public init(limit: Int = 2, longestWait: Duration = .seconds(30), includesPostAndPatch: Bool = false) {
-        self.limit = limit
-        self.longestWait = longestWait
+    /// Creates a policy. The default is three attempts, at most 30 seconds apart.
+    public init(attempts: Int = 3, maximumWait: Duration = .seconds(30), includesPostAndPatch: Bool = false) {
+        self.attempts = attempts
+        self.maximumWait = maximumWait
         self.includesPostAndPatch = includesPostAndPatch
     }
 
     /// No request is sent again.
-    public static let never: RESTRetry = RESTRetry(limit: 0)
+    public static let never: RESTRetry = RESTRetry(attempts: 1)
 }

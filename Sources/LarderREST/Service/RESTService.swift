@@ -38,11 +38,14 @@ public struct RESTService: Sendable {
     }
 
     /// Creates a service without a base URL, for ``dataStorage(options:)``. Its options apply to every key.
-    public init(options: RESTOptions = RESTOptions(), transport: any RESTTransport = URLSessionTransport.shared) {
+    public init(
+        options: RESTOptions = RESTOptions(), transport: any RESTTransport = URLSessionTransport.shared,
+        clock: (any StorageClock)? = nil
+    ) {
         baseURL = nil
         self.options = options
         self.transport = transport
-        clock = nil
+        self.clock = clock
         account = Account(Account.Grant())
     }
 

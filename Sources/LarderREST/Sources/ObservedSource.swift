@@ -2,7 +2,7 @@ import Observation
 
 /// A source's state as properties that Observation tracks, for SwiftUI.
 ///
-///     let feed = api.source([Post].self, at: "posts").observed()
+///     let feed = ObservedSource(api.source([Post].self, at: "posts"))
 ///     List(feed.value ?? []) { Text($0.title) }.refreshable { try? await feed.source.reload() }
 ///
 /// It counts as an observer for as long as it lives, so it starts a load and keeps a polling source polling.
@@ -22,7 +22,8 @@ public final class ObservedSource<Value: Decodable & Sendable> {
     @ObservationIgnored private var revision: UInt64?
     @ObservationIgnored private var following: Task<Void, Never>?
 
-    fileprivate init(_ source: RESTSource<Value>) {
+    /// Starts to observe `source`.
+    public init(_ source: RESTSource<Value>) {
         self.source = source
         let signals = Signals(from: [source.loader.add])
         show(source.state)
@@ -39,10 +40,4 @@ public final class ObservedSource<Value: Decodable & Sendable> {
         if isLoading != state.isLoading { isLoading = state.isLoading }
         if hasNextPage != state.hasNextPage { hasNextPage = state.hasNextPage }
     }
-}
-
-extension RESTSource {
-    /// Starts observing the source on the main actor, until the result is released.
-    @MainActor
-    public func observed() -> ObservedSource<Value> { ObservedSource(self) }
 }

@@ -18,14 +18,14 @@ extension RESTSource {
     ///   - owner: An object that is held weakly. The calls end when it is released.
     ///   - handler: Takes the value.
     @discardableResult
-    public func onChange(owner: AnyObject? = nil, _ handler: @escaping @Sendable (Value) -> Void) -> RESTSubscription {
+    public func onChange(owner: AnyObject? = nil, _ handler: @escaping @Sendable (Value) -> Void) -> RESTObserver {
         let takeChange = changeTaker()
-        let subscription = RESTSubscription(owner: owner) {
+        let observer = RESTObserver(owner: owner) {
             if let value = takeChange()?.value { handler(value) }
         }
-        loader.add(subscription)
-        subscription.signal()
-        return subscription
+        loader.add(observer)
+        observer.signal()
+        return observer
     }
 
     /// The state now, then each later one. A slow consumer skips ahead. It ends when its task is cancelled.
@@ -61,7 +61,7 @@ extension RESTSource {
         }
     }
 
-    package var observerCount: Int { loader.value.audience.subscriptions.count }
+    package var observerCount: Int { loader.value.audience.observers.count }
 
     /// Makes a function that gives the state if the value has changed since its last call. It holds the source weakly.
     func changeTaker() -> @Sendable () -> RESTSourceState<Value>? {

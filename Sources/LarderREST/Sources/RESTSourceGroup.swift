@@ -8,7 +8,7 @@ public struct RESTSourceGroup: Sendable {
         let isLoaded: @Sendable () -> Bool
         let load: @Sendable () async throws -> Void
         let reload: @Sendable () async throws -> Void
-        let add: @Sendable (RESTSubscription) -> Void
+        let add: @Sendable (RESTObserver) -> Void
         let makeChangeTest: @Sendable () -> @Sendable () -> Bool
 
         init<Value>(_ source: RESTSource<Value>) {
@@ -57,14 +57,14 @@ public struct RESTSourceGroup: Sendable {
     ///   - owner: An object that is held weakly. The calls end when it is released.
     ///   - handler: Called on any thread, one call at a time. Changes that come close together may share a call.
     @discardableResult
-    public func onChange(owner: AnyObject? = nil, _ handler: @escaping @Sendable () -> Void) -> RESTSubscription {
+    public func onChange(owner: AnyObject? = nil, _ handler: @escaping @Sendable () -> Void) -> RESTObserver {
         let hasChanged = changeTest()
-        let subscription = RESTSubscription(owner: owner) {
+        let observer = RESTObserver(owner: owner) {
             if hasChanged() { handler() }
         }
-        for member in members { member.add(subscription) }
-        subscription.signal()
-        return subscription
+        for member in members { member.add(observer) }
+        observer.signal()
+        return observer
     }
 
     /// Loads, and gives an element whenever ``onChange(owner:_:)`` would call. It ends when its task is cancelled.

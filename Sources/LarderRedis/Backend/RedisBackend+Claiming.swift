@@ -99,7 +99,7 @@ extension RedisBackend {
     private func release(_ token: String, ofKey key: String, _ names: KeySpace.Names) {
         guard openClaims.close(token, ofKey: key) else { return }
         let script = command("EVAL", Self.releaseScript, "1", then: names.claims, token.bytes)
-        Worker.detach { [connection] in
+        Worker.detach { [transport] in
             // What cannot be given back lapses by itself.
             _ = try? await transport.send(RedisRequest([script], key: names.claims, isRepeatable: true))
         }

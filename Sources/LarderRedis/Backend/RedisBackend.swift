@@ -23,7 +23,7 @@ final class RedisBackend: ClaimingBackend, PipeliningBackend {
         keySpace = KeySpace(namespace: namespace)
     }
 
-    func read(_ key: String, options: ReadOptions) async throws -> Entry<Data>? {
+    func read(_ key: String, options _: ReadOptions) async throws -> Entry<Data>? {
         do {
             return try entry(in: await transport.send(request(reading: key)), forKey: key)
         } catch {
@@ -31,7 +31,7 @@ final class RedisBackend: ClaimingBackend, PipeliningBackend {
         }
     }
 
-    func read(batch keys: [String], options: ReadOptions) async throws -> [String: Entry<Data>] {
+    func read(batch keys: [String], options _: ReadOptions) async throws -> [String: Entry<Data>] {
         let replies = try await attempt("reading a batch") {
             try await transport.replies(to: keys.map(request(reading:)))
         }
@@ -77,7 +77,10 @@ final class RedisBackend: ClaimingBackend, PipeliningBackend {
 
     func failure(_ error: any Error, _ action: String, key: String?) -> any Error {
         let named = StorageError.naming(error, layer: context.name, action: action, key: key)
-        guard let code = (error as? RedisFailure)?.code, let named = named as? StorageError else { return named }
-        return StorageError(code, layer: named.layer, key: key, message: named.message, underlyingError: error)
+        guard error is RedisFailure || error is UnknownOutcome, let named = named as? StorageError else { return named }
+        let code = (error as? RedisFailure)?.code ?? named.code
+        var explained = StorageError(code, layer: named.layer, key: key, message: named.message, underlyingError: error)
+        explained.isOutcomeUnknown = error is UnknownOutcome
+        return explained
     }
 }

@@ -57,14 +57,14 @@ final class SQLiteBackend: StorageBackend {
 
     // MARK: Reading
 
-    func read(_ key: String, options: ReadOptions) async throws -> Entry<Data>? {
+    func read(_ key: String, options _: ReadOptions) async throws -> Entry<Data>? {
         let bytes = try storedBytes(of: key)
         return try await withTier("reading", key: key) { tier in
             use(try await tier.read(options) { try $0.entry(forKey: bytes) }, in: tier)
         }
     }
 
-    func read(batch keys: [String], options: ReadOptions) async throws -> [String: Entry<Data>] {
+    func read(batch keys: [String], options _: ReadOptions) async throws -> [String: Entry<Data>] {
         let stored = try keys.map(storedBytes)
         return try await withTier("reading a batch") { tier in
             let rows = try await tier.read(options) { reader in

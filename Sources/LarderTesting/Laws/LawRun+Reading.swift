@@ -80,7 +80,7 @@ extension LawRun {
     }
 
     /// A storage that watches other processes may say `.invalidated` at any time.
-    mutating func awaitChange(_ kind: ChangeKind, _ key: Key?) async throws {
+    mutating func awaitChange(_ kind: StorageChangeKind, _ key: Key?) async throws {
         if kind == .cleared, !storage.capabilities.contains(.clearing) { return }
         while let change = await changes?.next() {
             if change.kind == .invalidated { continue }

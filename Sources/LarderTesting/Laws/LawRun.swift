@@ -8,19 +8,19 @@ struct LawRun<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     let samples: LawSamples<Key, Value>
     let options: StorageLawOptions<Key, Value>
     /// Nil for a storage that keeps its own time.
-    let clock: TestClock?
+    let clock: TestStorageClock?
 
     var model: LawModel<Key, Value>
     var values: StorageSequence<Value?, any Error>.AsyncIterator?
     /// The outer nil means that `values` has given nothing yet.
     var lastObserved: Value??
-    var changes: StorageSequence<Change<Key>, Never>.AsyncIterator?
+    var changes: StorageSequence<StorageChange<Key>, Never>.AsyncIterator?
 
     init(
         _ subject: some StorageProtocol<Key, Value>, samples: LawSamples<Key, Value>,
         options: StorageLawOptions<Key, Value>
     ) {
-        let clock = options.skipping.contains(.expiry) ? nil : TestClock()
+        let clock = options.skipping.contains(.expiry) ? nil : TestStorageClock()
         storage = clock.map { subject.asStorage().withClock($0) } ?? subject.asStorage()
         eraseAgain = { subject.asStorage() }
         self.samples = samples

@@ -30,7 +30,7 @@ enum LawStep: Sendable {
     case observeValues(Int)
     case awaitValue(Int)
     case observeChanges
-    case awaitChange(ChangeKind, Int?)
+    case awaitChange(StorageChangeKind, Int?)
     case checkPushed(Int, value: Int?)
 
     /// How many seconds on the test clock the entry of `setExpiring` lives.

@@ -112,10 +112,10 @@ struct Link: Aggregate, PersistentEntity, Equatable {
     }
 }
 
-extension Alias<Author> {
-    static let currentUser = Alias("currentUser")
+extension EntityAlias<Author> {
+    static let currentUser = EntityAlias("currentUser")
 }
 
-extension Alias<[Book]> {
-    static let feed = Alias("feed")
+extension EntityAlias<[Book]> {
+    static let feed = EntityAlias("feed")
 }

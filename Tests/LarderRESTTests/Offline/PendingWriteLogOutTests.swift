@@ -10,7 +10,7 @@ import Testing
 struct PendingWriteLogOutTests {
     @Test("A write that waits to be tried again is not sent for the next account")
     func retriedWrite() async throws {
-        let (server, clock) = (try HTTPServer { _ in HTTPServer.Reply(500) }, TestClock())
+        let (server, clock) = (try HTTPServer { _ in HTTPServer.Reply(500) }, TestStorageClock())
         let api = RESTService(baseURL: server.url, credential: .bearer("first"))
         let counts = api.storage(Int.self) { (key: String) in "counts/\(key)" }.retrying(attempts: 2).withClock(clock)
         async let error = storageError { try await counts.set(1, forKey: "a") }

@@ -13,7 +13,7 @@ struct NginxTests {
     @Test(
         "A stale copy is revalidated, by ETag or by date, and replaced once the file changes", arguments: ["on", "off"])
     func revalidation(etag: String) async throws {
-        let (nginx, clock) = (try await NginxServer("expires 60s; etag \(etag);", files: files), TestClock())
+        let (nginx, clock) = (try await NginxServer("expires 60s; etag \(etag);", files: files), TestStorageClock())
         let profiles = MemoryStorage<String, Profile>().combined(with: RESTService(baseURL: nginx.url).profiles())
             .withClock(clock)
         for seconds in [0, 59, 1, 59] {

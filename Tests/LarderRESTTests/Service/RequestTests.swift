@@ -22,6 +22,17 @@ struct RequestTests {
             ])
     }
 
+    @Test("A raw value is sent as it is stored, an optional as what it wraps, and nil not at all")
+    func spellings() async throws {
+        enum Shelf: Int { case poetry = 7 }
+        let server = try HTTPServer.replying(Reply(204))
+        func path(_ shelf: some Any) -> RESTPath { "\(shelf)" }
+        try await server.api.send(.get, to: "\(Shelf.poetry)/\(path(Shelf?(.poetry)))")
+        let error = try await storageError { try await server.api.send(.get, to: "shelves/\(path(Shelf?.none))") }
+        #expect(error?.code == .invalidArgument)
+        #expect(server.log == ["GET /7/7"])
+    }
+
     @Test("What cannot stay in its place is refused, and nothing is sent")
     func refusals() async throws {
         let server = try HTTPServer.replying(.profile())
@@ -74,6 +85,8 @@ struct RequestTests {
         let profiles = server.api.profiles(RESTOptions(timeout: .milliseconds(50)))
         let error = try await storageError { try await profiles.retrieve(forKey: "a") }
         #expect(error?.code == .unavailable && (error?.underlyingError as? URLError)?.code == .timedOut)
+        #expect(error?.isOutcomeUnknown == false)
+        #expect(try await storageError { try await profiles.remove(forKey: "a") }?.isOutcomeUnknown == true)
     }
 
     @Test("Cancelling throws CancellationError and closes the connection")
@@ -154,7 +167,7 @@ struct RequestTests {
         arguments: [(429, "7", 7), (503, "Tue, 01 Jan 2030 00:00:12 GMT", 12), (503, "99999999999999999999999", 30)])
     func retryAfter(status: Int, value: String, seconds: Int) async throws {
         let (server, clock) = (
-            try HTTPServer.replying(Reply(status, headers: ["Retry-After": value]), .profile()), TestClock()
+            try HTTPServer.replying(Reply(status, headers: ["Retry-After": value]), .profile()), TestStorageClock()
         )
         async let profile = server.api.profiles().withClock(clock).retrieve(forKey: "a")
         try await clock.waitForSleepers()
@@ -167,7 +180,7 @@ struct RequestTests {
     @Test("Retries are few, need a Retry-After that makes sense, and repeat a POST only when asked")
     func retryLimits() async throws {
         let cases: [(RESTMethod, String, RESTRetry?, Int)] = [
-            (.get, "0", nil, 3), (.put, "0", RESTRetry(limit: 1), 2), (.get, "0", .never, 1), (.get, "soon", nil, 1),
+            (.get, "0", nil, 3), (.put, "0", RESTRetry(attempts: 2), 2), (.get, "0", .never, 1), (.get, "soon", nil, 1),
             (.get, "-5", nil, 1), (.post, "0", nil, 1), (.patch, "0", nil, 1),
             (.post, "0", RESTRetry(includesPostAndPatch: true), 3),
         ]

@@ -38,7 +38,7 @@ struct KeepingTests {
 
     @Test("The age of a kept value counts from when it was loaded")
     func age() async throws {
-        let (server, clock) = (try HTTPServer.replying(.profile()), TestClock())
+        let (server, clock) = (try HTTPServer.replying(.profile()), TestStorageClock())
         for (seconds, count) in [(0, 1), (59, 1), (1, 2)] {
             clock.advance(by: .seconds(seconds))
             try await RESTService(baseURL: server.url, clock: clock)

@@ -53,7 +53,7 @@ struct LoadingTests {
     @Test("A load fetches again, with the validator, once the value is older than its maximum age")
     func maxAge() async throws {
         let server = try HTTPServer.replying(.profile("Ann", ["ETag": #""1""#]), Reply(304))
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let source = RESTService(baseURL: server.url, clock: clock).source(Profile.self, at: "a", maxAge: .seconds(10))
         for (seconds, count) in [(0, 1), (9, 1), (1, 2), (9, 2), (1, 3)] {
             clock.advance(by: .seconds(seconds))

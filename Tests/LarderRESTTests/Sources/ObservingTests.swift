@@ -100,7 +100,7 @@ struct ObservingTests {
     @Test("Observation tracks the value")
     func observation() async throws {
         let server = try HTTPServer.replying(.profile(), .profile("Bob"))
-        let (observed, changes) = (server.api.source(Profile.self, at: "a").observed(), Recorder<Int>())
+        let (observed, changes) = (ObservedSource(server.api.source(Profile.self, at: "a")), Recorder<Int>())
         #expect(observed.isLoading || observed.value == .ann)
         try await eventually { observed.value == .ann && !observed.isLoading }
         withObservationTracking {
@@ -118,7 +118,7 @@ struct ObservingTests {
     @MainActor
     @Test("Polling goes on through failures, and stops when nobody observes", arguments: Form.allCases)
     func polling(form: Form) async throws {
-        let (server, clock) = (try HTTPServer.replying(.profile(), Reply(500), .profile("Bob")), TestClock())
+        let (server, clock) = (try HTTPServer.replying(.profile(), Reply(500), .profile("Bob")), TestStorageClock())
         let source = RESTService(baseURL: server.url, clock: clock).source(
             Profile.self, at: "a", pollingEvery: .seconds(5))
         try await source.load()
@@ -128,7 +128,7 @@ struct ObservingTests {
         case .handler: observer = Registration(unregister: source.onChange { _ in }.cancel)
         case .sequence: observer = source.states.makeAsyncIterator()
         case .storage: observer = source.asStorage().values().makeAsyncIterator()
-        case .observation: observer = source.observed()
+        case .observation: observer = ObservedSource(source)
         case .owner:
             let owner = Owner()
             source.onChange(owner: owner) { _ in }

@@ -8,7 +8,7 @@ import Testing
 
 @Suite("HTTP caching", .throttled)
 struct CachingTests {
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let front = MemoryStorage<String, Profile>()
 
     func stack(_ server: HTTPServer, _ options: RESTOptions = RESTOptions()) -> Storage<String, Profile> {

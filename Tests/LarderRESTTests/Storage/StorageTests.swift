@@ -153,5 +153,6 @@ struct StorageTests {
         let error = try #require(try await storageError { try await images.retrieve(forKey: url) })
         let text = "\(error) \(String(reflecting: error)) \(error.localizedDescription)"
         #expect(text.contains("/cat.png") && !text.contains("secret"), "\(text)")
+        #expect(error.key?.contains("secret") == false)
     }
 }

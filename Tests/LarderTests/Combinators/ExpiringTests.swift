@@ -6,7 +6,7 @@ import Testing
 
 @Suite(.throttled)
 struct ExpiringTests {
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let memory = MemoryStorage<String, Int>()
     let back = PuppetTier("back")
 

@@ -12,7 +12,7 @@ struct CopyingTests {
 
     @Test("Entries arrive with their deadlines and tags, beside those that were there")
     func metadata() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let (source, destination) = (source.withClock(clock), destination.withClock(clock))
         try await source.set(1, forKey: "brief", expiresIn: .seconds(10))
         try await source.set(2, forKey: "tagged", tags: ["t"])

@@ -29,9 +29,10 @@ struct EncodedMetadataTests {
 
     @Test("Cut or lengthened bytes are corrupt, and a later version is refused")
     func refusals() async throws {
-        for bytes in (0..<stored.count).map(stored.prefix) + [stored + [0]] {
+        let cut: [Data] = (0..<stored.count).map { stored.prefix($0) }
+        for bytes in cut + [stored + Data([0])] {
             #expect(try await storageError { try EntryMetadata(encoded: bytes) }?.code == .corrupt)
         }
-        #expect(try await storageError { try EntryMetadata(encoded: [2] + stored.dropFirst()) }?.code == .undecodable)
+        #expect(try await storageError { try EntryMetadata(encoded: Data([2]) + stored.dropFirst()) }?.code == .undecodable)
     }
 }

@@ -12,7 +12,7 @@ struct DiskFormatTests {
     @Test("A folder of format version 1 opens, and the same entries are still written as the same bytes")
     func version1() async throws {
         let folder = try DiskFolder(copying: "standard-v1", .standard)
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let disk = folder.open().withClock(clock)
         #expect(try await disk.diskKeys() == ["", "caf\u{E9}", "city", Self.longKey])
         #expect(

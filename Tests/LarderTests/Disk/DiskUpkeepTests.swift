@@ -60,7 +60,7 @@ struct DiskUpkeepTests {
 
     @Test("An expired entry is absent, and its file goes without a sweep or another read")
     func expiry() async throws {
-        let (folder, clock) = (try DiskFolder(), TestClock())
+        let (folder, clock) = (try DiskFolder(), TestStorageClock())
         let disk = folder.open().withClock(clock)
         for key in ["short", "renewed"] { try await disk.set(Data(), forKey: key, expiresIn: .seconds(10)) }
         try await disk.set(Data(), forKey: "long", expiresIn: .seconds(100))
@@ -78,7 +78,7 @@ struct DiskUpkeepTests {
 
     @Test("Deadlines survive a copy without file dates, and the copy reclaims its files unread")
     func copiedFolder() async throws {
-        let (folder, copy, clock) = (try DiskFolder(), try DiskFolder(), TestClock())
+        let (folder, copy, clock) = (try DiskFolder(), try DiskFolder(), TestStorageClock())
         let original = folder.open().withClock(clock)
         try await original.set(Data(), forKey: "short", expiresIn: .seconds(10))
         try await original.set(Data(), forKey: "long", expiresIn: .seconds(20))
@@ -98,7 +98,7 @@ struct DiskUpkeepTests {
         let folder = try DiskFolder()
         #expect(try await DiskStorage.layout(of: folder.url) == nil && !folder.exists)
         do {
-            let past = folder.open().withClock(TestClock(now: Date(timeIntervalSince1970: 0)))
+            let past = folder.open().withClock(TestStorageClock(now: Date(timeIntervalSince1970: 0)))
             try await past.set(contentsOf: ["a": Data([1]), "b": Data([2])])
             try await past.set(Data(), forKey: "c", expiresIn: .seconds(1))
         }

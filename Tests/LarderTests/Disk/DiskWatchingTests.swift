@@ -36,7 +36,7 @@ struct DiskWatchingTests {
             for _ in 0..<2 { try await disk.remove(forKey: "a") }
         }
         try await folder.inAnotherProcess("set", "a", "theirs")
-        var kinds: [ChangeKind?] = []
+        var kinds: [StorageChangeKind?] = []
         for _ in 0..<7 { kinds.append(await changes.next()?.kind) }
         try await folder.inAnotherProcess("set", "end", "")
         #expect(kinds == [.set, .removed, .removed, .set, .removed, .removed, .invalidated])

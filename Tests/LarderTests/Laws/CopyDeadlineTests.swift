@@ -8,7 +8,7 @@ import Testing
 struct CopyDeadlineTests {
     private typealias Memory = MemoryStorage<String, Int>
 
-    private let clock = TestClock()
+    private let clock = TestStorageClock()
 
     private func brieflyCached() -> Storage<String, Int> {
         Memory().expiring(after: .seconds(5)).combined(with: Memory())

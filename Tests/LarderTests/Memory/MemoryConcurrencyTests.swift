@@ -61,7 +61,7 @@ struct MemoryConcurrencyTests {
     func userCodeRunsUnlocked() async throws {
         let shared = Locked<MemoryStorage<Int, Tracked>?>(nil)
         defer { shared.withLock { $0 = nil } }
-        let (clock, releases) = (TestClock(), Recorder<Int>())
+        let (clock, releases) = (TestStorageClock(), Recorder<Int>())
         // Statistics take every lock that a reader or a writer may hold.
         let reenter: @Sendable () -> Int = { shared.withLock { $0 }?.statistics.count ?? 0 }
         let memory = MemoryStorage<Int, Tracked>(costLimit: 2) { _ in reenter() }

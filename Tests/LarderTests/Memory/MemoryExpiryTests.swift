@@ -7,7 +7,7 @@ import Testing
 
 @Suite(.throttled)
 struct MemoryExpiryTests {
-    private let clock = TestClock()
+    private let clock = TestStorageClock()
 
     @Test("An expired entry is absent from every kind of read")
     func absent() async throws {
@@ -55,7 +55,7 @@ struct MemoryExpiryTests {
     func clockChange() async throws {
         let memory = MemoryStorage<String, Int>()
         try await memory.set(1, forKey: "a", expiresIn: .seconds(3_600))
-        let clock = TestClock(now: Date())
+        let clock = TestStorageClock(now: Date())
         _ = memory.withClock(clock)
         try await clock.waitForSleepers()
         clock.advance(by: .seconds(3_601))

@@ -54,7 +54,7 @@ struct NSCacheStorageTests {
 
     @Test("An expired entry is released without being read, and is the only eviction")
     func expiry() async throws {
-        let (clock, releases) = (TestClock(), Recorder<Int>())
+        let (clock, releases) = (TestStorageClock(), Recorder<Int>())
         let cache = NSCacheStorage<String, Tracked>().withClock(clock)
         try await cache.set(Tracked(), forKey: "removed")
         try await cache.remove(forKey: "removed")

@@ -133,7 +133,7 @@ struct ObservationTests {
 
     @Test("An observer sees what a read would give after a removal, an expiry or a change behind")
     func followsReads() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let stack = memory.combined(with: back).defaulting(to: 0).withClock(clock)
         var values = stack.values(forKey: "a").makeAsyncIterator()
         #expect(try await values.next() == 1)
@@ -159,7 +159,7 @@ struct ObservationTests {
 
     @Test("A fill that expired before its observer looked is not shown")
     func expiredFill() async throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let stack = memory.backed(by: back).expiring(after: .seconds(10)).withClock(clock)
         var values = stack.values(forKey: "b").makeAsyncIterator()
         #expect(try await values.next() == .some(nil))

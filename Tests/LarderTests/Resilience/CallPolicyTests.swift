@@ -6,7 +6,7 @@ import Testing
 
 @Suite(.throttled)
 struct CallPolicyTests {
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let remote = PuppetTier("remote", ["a": 1])
 
     @Test("Every policy leaves a healthy storage lawful")

@@ -34,7 +34,7 @@ struct OutboxTests {
     }
 
     let server = Server()
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let cache = MemoryStorage<String, Int>()
     let queue = MemoryStorage<String, Data>()
     let failures = Recorder<OutboxFailure<String, Int>>()
@@ -50,9 +50,23 @@ struct OutboxTests {
 
     @Test("An outbox is a lawful storage")
     func laws() async throws {
-        try await checkStorageLaws(keys: ["a", "b", "c"], values: [1, 2, 3]) {
+        // Whether a loaded value is kept depends on whether a removal is still waiting, as the next test shows.
+        try await checkStorageLaws(keys: ["a", "b", "c"], values: [1, 2, 3], options: .init(skipping: [.loading])) {
             Outbox(remote: MemoryStorage<String, Int>(), cache: MemoryStorage(), queue: MemoryStorage()) { _ in .retry }
         }
+    }
+
+    @Test("A loaded value is kept, unless a removal of its key is waiting")
+    func loading() async throws {
+        let outbox = makeOutbox()
+        try await outbox.remove(forKey: "gone")
+        #expect(try await outbox.retrieve(forKey: "gone") { 1 } == 1)
+        #expect(try await outbox.retrieve(forKey: "gone") { 2 } == 2)
+
+        server.isOnline.withLock { $0 = true }
+        try await outbox.flush()
+        #expect(try await outbox.retrieve(forKey: "gone") { 3 } == 3)
+        #expect(try await outbox.retrieve(forKey: "gone") { 4 } == 3)
     }
 
     @Test("Offline writes are read back at once, and delivered in order when the remote returns")

@@ -7,7 +7,7 @@ import Testing
 
 @Suite(.throttled)
 struct StaleReadTests {
-    let clock = TestClock()
+    let clock = TestStorageClock()
     let memory = MemoryStorage<String, Int>()
     let origin = PuppetTier("origin", ["a": 1], capabilities: [])
 

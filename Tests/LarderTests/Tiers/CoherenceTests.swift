@@ -77,7 +77,7 @@ struct CoherenceTests {
 
     @Test("A stale copy is revalidated, replaced or removed, as its origin says")
     func revalidation() async throws {
-        let (clock, origin) = (TestClock(), PuppetTier("origin", capabilities: []))
+        let (clock, origin) = (TestStorageClock(), PuppetTier("origin", capabilities: []))
         let stack = MemoryStorage<String, Int>().combined(with: PuppetTier()).backed(by: origin).withClock(clock)
         func publish(_ value: Int, etag: String) {
             var entry = Entry(value)

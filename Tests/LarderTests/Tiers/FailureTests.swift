@@ -82,7 +82,7 @@ struct FailureTests {
 
     @Test("A fill that cannot be written is reported, and the read succeeds and is cached in memory")
     func failedFill() async throws {
-        let (clock, disk) = (TestClock(), PuppetTier("disk"))
+        let (clock, disk) = (TestStorageClock(), PuppetTier("disk"))
         let stack = memory.combined(with: disk.expiring(after: .seconds(10))).backed(by: back)
             .onBackgroundFailure(reported.add).withClock(clock)
         disk.failNext(.beforeWrite)

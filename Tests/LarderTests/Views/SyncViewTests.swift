@@ -8,7 +8,7 @@ import Testing
 struct SyncViewTests {
     @Test("Every operation works without await")
     func operations() throws {
-        let clock = TestClock()
+        let clock = TestStorageClock()
         let storage: SyncStorage<String, Int> = MemoryStorage<String, Int>().combined(with: MemoryStorage())
             .withClock(clock).makeSyncStorage()
 

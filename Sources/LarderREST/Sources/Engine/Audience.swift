@@ -3,40 +3,40 @@ import Larder
 /// Those who observe a source, and the work that runs only while there are any.
 final class Audience: Sendable {
     private struct State {
-        var subscriptions: [ObjectIdentifier: RESTSubscription] = [:]
+        var observers: [ObjectIdentifier: RESTObserver] = [:]
         var work: Task<Void, Never>?
     }
 
     private let state = Locked(State())
 
-    var subscriptions: [RESTSubscription] { state.withLock { Array($0.subscriptions.values) } }
+    var observers: [RESTObserver] { state.withLock { Array($0.observers.values) } }
 
     /// Adds an observer, and starts `work` unless an earlier observer has. The last to leave cancels it.
-    func add(_ subscription: RESTSubscription, work: (@Sendable () async -> Void)?) {
+    func add(_ observer: RESTObserver, work: (@Sendable () async -> Void)?) {
         dropOrphans()
-        let id = ObjectIdentifier(subscription)
+        let id = ObjectIdentifier(observer)
         state.withLock { state in
-            state.subscriptions[id] = subscription
+            state.observers[id] = observer
             state.work = state.work ?? work.map(Worker.detach)
         }
-        subscription.onCancel { [weak self] in self?.remove(id) }
+        observer.onCancel { [weak self] in self?.remove(id) }
     }
 
     func dropOrphans() {
-        for subscription in subscriptions { subscription.cancelIfOrphaned() }
+        for observer in observers { observer.cancelIfOrphaned() }
     }
 
     /// Has each observer look at the source again.
     func signal() async {
-        let subscriptions = subscriptions
-        guard !subscriptions.isEmpty else { return }
+        let observers = observers
+        guard !observers.isEmpty else { return }
         // A task that a handler starts must not count as part of the load that is under way.
-        await Worker.detach { for subscription in subscriptions { subscription.signal() } }.value
+        await Worker.detach { for observer in observers { observer.signal() } }.value
     }
 
     private func remove(_ id: ObjectIdentifier) {
         let (_, work) = state.withLock { state in
-            (state.subscriptions.removeValue(forKey: id), state.subscriptions.isEmpty ? state.work.take() : nil)
+            (state.observers.removeValue(forKey: id), state.observers.isEmpty ? state.work.take() : nil)
         }
         work?.cancel()
     }

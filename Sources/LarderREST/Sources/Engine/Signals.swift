@@ -3,16 +3,16 @@ import Larder
 /// An observer of sources that a task can wait on. It observes for as long as it lives.
 final class Signals: Sendable {
     private let buffer = EventBuffer<SingleKey, Never>(capacity: 1)
-    private let subscription: RESTSubscription
+    private let observer: RESTObserver
 
     /// - Parameter sources: Each adds the observer to one source.
-    init(from sources: [@Sendable (RESTSubscription) -> Void]) {
-        subscription = RESTSubscription { [buffer] in buffer.push(Event(key: nil, cause: .fill)) }
-        for add in sources { add(subscription) }
-        subscription.signal()
+    init(from sources: [@Sendable (RESTObserver) -> Void]) {
+        observer = RESTObserver { [buffer] in buffer.push(Event(key: nil, cause: .fill)) }
+        for add in sources { add(observer) }
+        observer.signal()
     }
 
-    deinit { subscription.cancel() }
+    deinit { observer.cancel() }
 
     /// Returns at once the first time, and after that once a source has signalled. False means cancellation.
     func next() async -> Bool {

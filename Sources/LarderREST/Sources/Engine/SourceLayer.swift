@@ -73,9 +73,9 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
         let registration = loader.value.events.add(observer, forKey: key)
         // A stack in front listens to every key from its start, which does not mean that anyone is looking.
         guard key != nil else { return [registration] }
-        let subscription = RESTSubscription {}
-        loader.keepPolling(for: subscription)
-        return [registration, Registration(unregister: subscription.cancel)]
+        let observer = RESTObserver {}
+        loader.keepPolling(for: observer)
+        return [registration, Registration(unregister: observer.cancel)]
     }
 
     private func store(_ entry: Entry<Value>?, _ request: Request, isClearing: Bool = false) async throws -> Entry<

@@ -1,13 +1,13 @@
 /// One element of `changes()`.
-public struct Change<Key: Hashable & Sendable>: Hashable, Sendable {
+public struct StorageChange<Key: Hashable & Sendable>: Hashable, Sendable {
     /// The key that changed, or nil if any number of keys may have.
     public let key: Key?
     /// What happened.
-    public let kind: ChangeKind
+    public let kind: StorageChangeKind
 }
 
-/// What happened in a ``Change``. Later versions may add more kinds.
-public struct ChangeKind: Hashable, Sendable, CustomStringConvertible {
+/// What happened in a ``StorageChange``. Later versions may add more kinds.
+public struct StorageChangeKind: Hashable, Sendable, CustomStringConvertible {
     /// The kind's name.
     public let description: String
 

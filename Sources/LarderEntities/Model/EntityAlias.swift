@@ -1,10 +1,10 @@
 /// A typed name for an entity, or for an array of them.
 ///
-///     extension Alias<User> { static let currentUser = Alias("currentUser") }
-///     extension Alias<[Post]> { static let feed = Alias("feed") }
+///     extension EntityAlias<User> { static let currentUser = EntityAlias("currentUser") }
+///     extension EntityAlias<[Post]> { static let feed = EntityAlias("feed") }
 ///
 /// An alias keeps its value alive. Aliases of different types never collide, even with the same name.
-public struct Alias<Value>: Hashable, Sendable {
+public struct EntityAlias<Value>: Hashable, Sendable {
     /// The name, which is also what the alias is persisted under.
     public let name: String
 

@@ -3,12 +3,12 @@ import Larder
 
 /// A clock that moves only when it is told to.
 ///
-///     let clock = TestClock()
+///     let clock = TestStorageClock()
 ///     let cache = MemoryStorage<String, Int>().expiring(after: .seconds(10)).withClock(clock)
 ///     try await cache.set(1, forKey: "a")
 ///     clock.advance(by: .seconds(11))
 ///     #expect(try await cache.contains("a") == false)
-public final class TestClock: StorageClock {
+public final class TestStorageClock: StorageClock {
     private struct Sleeper {
         let deadline: Date
         let wake: Promise<Void>

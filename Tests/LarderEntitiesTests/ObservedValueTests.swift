@@ -6,22 +6,22 @@ import Testing
 
 @MainActor
 @Suite("Observable handles on entities", .throttled)
-struct StorageHandleTests {
+struct ObservedValueTests {
     private struct Note: Identifiable, Equatable {
         let id: Int
         var text: String
     }
 
-    @Test("A handle has the entity in the first frame, edits it, and follows its removal")
+    @Test("An observed value has the entity in the first frame, edits it, and follows its removal")
     func entity() async throws {
         let entities = EntityStore()
         let note = try await entities.store(Note(id: 1, text: "a"))
-        let handle = StorageHandle(entities.storage(for: Note.self), key: 1)
-        #expect(handle.value?.text == "a")
-        handle[\.text, default: ""] = "b"
-        await handle.flush()
+        let observed = ObservedValue(entities.storage(for: Note.self), forKey: 1)
+        #expect(observed.value?.text == "a")
+        observed[\.text, default: ""] = "b"
+        await observed.flush()
         #expect(note.value?.text == "b")
         try await entities.remove(Note.self, id: 1)
-        try await eventually { handle.value == nil }
+        try await eventually { observed.value == nil }
     }
 }

@@ -1,7 +1,7 @@
 import Larder
 
 /// A handler that sources call. It lasts until it is cancelled or its owner is released, even if this is not kept.
-public final class RESTSubscription: Sendable {
+public final class RESTObserver: Sendable {
     private struct State {
         var handler: (@Sendable () -> Void)?
         var cleanUps: [@Sendable () -> Void] = []

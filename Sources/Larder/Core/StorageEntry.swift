@@ -1,7 +1,7 @@
 import Foundation
 
 /// A value with its metadata: what backends exchange.
-public struct Entry<Value: Sendable>: Sendable {
+public struct StorageEntry<Value: Sendable>: Sendable {
     /// The stored value.
     public var value: Value
     /// What is stored with the value, in the same atomic write.
@@ -18,8 +18,8 @@ public struct Entry<Value: Sendable>: Sendable {
     }
 
     /// The same entry around another value.
-    package func holding<Other>(_ value: Other) -> Entry<Other> {
-        var entry = Entry<Other>(value, metadata: metadata)
+    package func holding<Other>(_ value: Other) -> StorageEntry<Other> {
+        var entry = StorageEntry<Other>(value, metadata: metadata)
         entry.provenance = provenance
         entry.isFromOrigin = isFromOrigin
         return entry
@@ -38,6 +38,9 @@ public struct Entry<Value: Sendable>: Sendable {
         if case .recovered(let error) = provenance { throw error }
     }
 }
+
+/// The short name that Larder's own code uses. In public it would collide with the models of apps.
+@usableFromInline package typealias Entry = StorageEntry
 
 /// Where an entry's value came from.
 package enum Provenance: Sendable {

@@ -2,14 +2,14 @@ import Observation
 
 /// One value of a storage, for a user interface to show and edit.
 ///
-///     let profile = StorageHandle(profiles, key: "me")
+///     let profile = ObservedValue(profiles, forKey: "me")
 ///     profile.value?.name                         // there at once if it is cached
 ///     profile.update { $0.visits += 1 }           // shows now, and is saved in the background
 ///
-/// The handle loads the value and follows its changes. Edits are saved in the order made, even if the handle is
+/// It loads the value and follows its changes. Edits are saved in the order made, even if this object is
 /// released first. When a save fails, that edit is rolled back and the later ones stay.
 @MainActor @Observable
-public final class StorageHandle<Value: Sendable> {
+public final class ObservedValue<Value: Sendable> {
     private enum PendingEdit: Sendable {
         case assignment(Value?)
         /// A whole value that was made without sight of a stored one, and so must not replace one.
@@ -33,23 +33,23 @@ public final class StorageHandle<Value: Sendable> {
     @ObservationIgnored private var reloadCount = 0
     @ObservationIgnored private var registrations: [Registration] = []
 
-    /// Creates a handle on one key of a storage.
-    public convenience init<Key>(_ storage: some StorageProtocol<Key, Value>, key: Key) {
+    /// Observes one key of a storage.
+    public convenience init<Key>(_ storage: some StorageProtocol<Key, Value>, forKey key: Key) {
         let single: Storage<SingleKey, Value> = storage.singleKey(key)
         self.init(layer: single.layer, isReadOnly: false)
     }
 
-    /// Creates a handle on a single-key storage, such as a lens.
+    /// Observes a single-key storage, such as a lens.
     public convenience init(_ storage: some StorageProtocol<SingleKey, Value>) {
         self.init(layer: storage.layer, isReadOnly: false)
     }
 
-    /// Creates a handle on one key of a read-only storage. An edit changes nothing, and sets ``error``.
-    public convenience init<Key>(_ storage: some ReadOnlyStorageProtocol<Key, Value>, key: Key) {
+    /// Observes one key of a read-only storage. An edit changes nothing, and sets ``error``.
+    public convenience init<Key>(_ storage: some ReadOnlyStorageProtocol<Key, Value>, forKey key: Key) {
         self.init(layer: storage.singleKey(key).readingLayer, isReadOnly: true)
     }
 
-    /// Creates a handle on a read-only single-key storage, such as an action store.
+    /// Observes a read-only single-key storage, such as an action store.
     public convenience init(_ storage: some ReadOnlyStorageProtocol<SingleKey, Value>) {
         self.init(layer: storage.readingLayer, isReadOnly: true)
     }
@@ -97,7 +97,7 @@ public final class StorageHandle<Value: Sendable> {
         begin(.update(initial: initial, change: change))
     }
 
-    /// The value, or `fallback` in place of nil, for a binding that is not optional: `$handle[default: false]`.
+    /// The value, or `fallback` in place of nil, for a binding that is not optional: `$isMuted[default: false]`.
     ///
     /// What is assigned while `fallback` shows is saved only if there is no value. If there turns out to be one, that
     /// stays, and the edit fails with `.conflict`.
@@ -106,7 +106,7 @@ public final class StorageHandle<Value: Sendable> {
         set { begin(shownValue == nil ? .firstValue(newValue) : .assignment(newValue)) }
     }
 
-    /// One part of the value, or `fallback` while there is none: `$handle[\.name, default: ""]`.
+    /// One part of the value, or `fallback` while there is none: `$profile[\.name, default: ""]`.
     ///
     /// Assigning is an ``update(default:_:)`` of that part alone, so edits of other parts succeed or fail by themselves.
     public subscript<Part: Sendable>(keyPath: WritableKeyPath<Value, Part> & Sendable, default fallback: Part) -> Part {
@@ -132,7 +132,7 @@ public final class StorageHandle<Value: Sendable> {
         guard !isReadOnly else {
             saveError = StorageError(
                 .unsupported, layer: live.info.tierName,
-                message: "this handle is on a read-only storage. Make it from one that can be written.")
+                message: "this value is in a read-only storage. Observe one that can be written.")
             return
         }
         saveError = nil
