@@ -31,12 +31,14 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
             load: back.read,
             finish: { [gates, keeper, events] fill in
                 // Even a superseded load waits for the gate: it may have read a value that is not in the front yet.
-                let copy = try await gates.run([fill.key]) {
+                let landed = try await gates.runUnlessBehindBatch(fill.key) { () -> Entry<Value>? in
                     guard keeper.acceptsCopies else { return fill.loaded }
                     let copy = await fill.land(in: front)
                     if fill.isRefresh { events.publish([Mutation(key: fill.key, entry: copy)], fill.request) }
                     return copy
                 }
+                // Behind a batch or a clearing nothing is kept, since that would replace the copy at once.
+                let copy = landed ?? fill.loaded
                 // A front may fix its copy's deadline, and the reader must still learn that the original slides.
                 return fill.loaded?.metadata.slidingLifetime == nil ? copy : fill.loaded
             })

@@ -7,6 +7,23 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     private struct State {
         var schedule = GateSchedule<Key>()
         var sleepers: [TicketID: Promise<Void>] = [:]
+        /// Those who wait for a ticket's turn to end, and want none of their own.
+        var onlookers: [TicketID: [Promise<Void>]] = [:]
+
+        mutating func enter(_ keys: [Key]?) -> (TicketID, turn: Promise<Void>?) {
+            let (ticket, hasTurn) = schedule.enter(keys)
+            guard !hasTurn else { return (ticket, nil) }
+            let turn = Promise<Void>()
+            sleepers[ticket] = turn
+            return (ticket, turn)
+        }
+
+        mutating func watchHolder(of key: Key) -> Promise<Void>? {
+            guard let holder = schedule.holder(of: key) else { return nil }
+            let end = Promise<Void>()
+            onlookers[holder, default: []].append(end)
+            return end
+        }
     }
 
     private let state = Locked(State())
@@ -14,7 +31,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     package init() {}
 
     /// How many tasks wait for a gate.
-    package var waitingCount: Int { state.withLock { $0.schedule.waitingCount } }
+    package var waitingCount: Int { state.withLock { $0.schedule.waitingCount + $0.onlookers.values.joined().count } }
 
     package func isFree(_ key: Key) -> Bool { state.withLock { $0.schedule.isFree(key) } }
 
@@ -26,6 +43,21 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     /// Runs `body` on the ``Worker``, holding the gate of every key.
     package func runAlone<Success>(_ body: () async throws -> Success) async throws -> Success {
         try await hold(nil, body)
+    }
+
+    /// Works as ``run(_:_:)`` does, but does not queue behind work on several keys, which may be waiting for the caller
+    /// at another gate. It then only waits for whoever holds the key's gate now, and returns nil.
+    func runUnlessBehindBatch<Success>(_ key: Key, _ body: () async throws -> Success) async throws -> Success? {
+        try await Worker.run {
+            let (ticket, wait) = state.withLock { state -> (TicketID?, Promise<Void>?) in
+                guard !state.schedule.isBehindBatch(key) else { return (nil, state.watchHolder(of: key)) }
+                let (ticket, turn) = state.enter([key])
+                return (ticket, turn)
+            }
+            defer { ticket.map(leave) }
+            try await wait?.value()
+            return ticket == nil ? nil : try await body()
+        }
     }
 
     /// Runs work that never suspends. If the gate is free it runs on the spot, since nobody can be left waiting.
@@ -46,20 +78,10 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
 
     private func hold<Success>(_ keys: [Key]?, _ body: () async throws -> Success) async throws -> Success {
         try await Worker.run {
-            let (ticket, turn) = enter(keys)
+            let (ticket, turn) = state.withLock { $0.enter(keys) }
             defer { leave(ticket) }
             try await turn?.value()
             return try await body()
-        }
-    }
-
-    private func enter(_ keys: [Key]?) -> (TicketID, turn: Promise<Void>?) {
-        state.withLock { state in
-            let (ticket, hasTurn) = state.schedule.enter(keys)
-            guard !hasTurn else { return (ticket, nil) }
-            let turn = Promise<Void>()
-            state.sleepers[ticket] = turn
-            return (ticket, turn)
         }
     }
 
@@ -67,6 +89,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         let woken = state.withLock { state in
             state.sleepers[ticket] = nil
             return state.schedule.leave(ticket).compactMap { state.sleepers.removeValue(forKey: $0) }
+                + (state.onlookers.removeValue(forKey: ticket) ?? [])
         }
         for turn in woken { turn.resolve(.success(())) }
     }
