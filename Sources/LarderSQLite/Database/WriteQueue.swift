@@ -128,7 +128,7 @@ final class WriteQueue: Sendable {
             if group[0].options.trimsLog { connection.trimLog() }
             guard answers.count > 1 else { return answers[0]() }
             // Waking a task costs as much as its statements, and the next group is waiting for this thread.
-            ThreadPool.blocking.submit { for answer in answers { answer() } }
+            Worker.detach { for answer in answers { answer() } }
         } catch {
             guard group.count > 1 else { return group[0].fail(error) }
             for job in group { job.runsAlone = true }
