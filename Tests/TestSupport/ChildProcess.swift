@@ -94,6 +94,11 @@ package final class ChildProcess: Sendable {
         posix_spawnattr_setflags(&attributes, Int16(options))
         #else
         posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP))
+        // A server that outlived a crashed exit test would hold that test's pipe open, and the run would never end.
+        for descriptor in try FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd").compactMap({ Int32($0) })
+        where descriptor > 2 {
+            posix_spawn_file_actions_addclose(&actions, descriptor)
+        }
         #endif
 
         var id: pid_t = 0

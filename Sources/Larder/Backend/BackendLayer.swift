@@ -59,7 +59,7 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
     package func claim(_ key: Key, _ reservation: Reservation) async {
         guard !context.isOrigin else { return }
         if reservation.work == .load { info.loads.add(1, ordering: .relaxed) }
-        guard info.capabilities.contains(.sharedUpdates) else { return }
+        guard reservation.claimsSharedTiers, info.capabilities.contains(.sharedUpdates) else { return }
         reservation.keep(await .of { try await condition(toClaim: key, reservation) }, for: context)
     }
 

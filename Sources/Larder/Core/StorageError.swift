@@ -48,7 +48,7 @@ public struct StorageError: Error, Sendable {
     /// The name of the layer that failed, such as `disk(cities)`.
     public let layer: String
     /// The key as that layer saw it, if the failure concerns one. A URL's password and query are left out.
-    public let key: String?
+    public var key: String? { wholeKey.map(Self.hidingSecrets) }
     /// What happened and what to do. It never holds a stored value.
     public let message: String
     /// The error that caused this one.
@@ -59,6 +59,9 @@ public struct StorageError: Error, Sendable {
     /// part-way, and an earlier attempt of `retrying` can have landed.
     public var isOutcomeUnknown: Bool
 
+    /// For a tool that has to name the entry.
+    package let wholeKey: String?
+
     /// Creates an error, for a storage of your own to throw.
     public init(
         _ code: Code, layer: String = "custom", key: (any Sendable)? = nil, message: String? = nil,
@@ -66,7 +69,7 @@ public struct StorageError: Error, Sendable {
     ) {
         self.code = code
         self.layer = layer
-        self.key = key.map { Self.hidingSecrets(in: String(describing: $0)) }
+        wholeKey = key.map { String(describing: $0) }
         self.message = message ?? Self.standardMessage(for: code, key: key)
         self.underlyingError = underlyingError
         isOutcomeUnknown = (underlyingError as? StorageError)?.isOutcomeUnknown ?? false

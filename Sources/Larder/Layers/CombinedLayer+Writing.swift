@@ -60,7 +60,7 @@ extension CombinedLayer {
     private func writeThrough(
         _ keys: [Key], _ request: Request, writeBack: (Request) async throws -> Mutations?
     ) async throws -> Mutations? {
-        try await gates.run(keys) {
+        try await gates.run(keys, for: request) {
             // The gate only orders this stack's writes. The reservation notices those of other stacks and processes.
             let reservation = request.reservation ?? Reservation(for: .update)
             defer { if request.reservation == nil { reservation.end() } }

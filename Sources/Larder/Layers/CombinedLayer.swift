@@ -37,7 +37,11 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
                     if fill.isRefresh { events.publish([Mutation(key: fill.key, entry: copy)], fill.request) }
                     return copy
                 }
-                // Behind a batch or a clearing nothing is kept, since that would replace the copy at once.
+                if landed == nil, fill.isNeeded, fill.replacesStale || fill.request.bypassesCopies {
+                    // Behind a batch nothing is kept, so an older copy must go.
+                    await keeper.dropAndWait([fill.key], sparing: fill.request.authors)
+                    events.publishDoubt(about: [fill.key], fill.request)
+                }
                 let copy = landed ?? fill.loaded
                 // A front may fix its copy's deadline, and the reader must still learn that the original slides.
                 return fill.loaded?.metadata.slidingLifetime == nil ? copy : fill.loaded

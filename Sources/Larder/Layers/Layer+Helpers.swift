@@ -83,3 +83,15 @@ private struct SeedNeeded: Error {
 private struct Found<Value: Sendable>: Error {
     let entry: Entry<Value>?
 }
+
+extension KeyGates {
+    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, rather than queue behind a batch.
+    func run<Success>(
+        _ keys: [Key], for request: Request, _ write: () async throws -> Success?
+    ) async throws -> Success? {
+        guard request.purpose == .fill, request.reservation != nil, keys.count == 1 else {
+            return try await run(keys, write)
+        }
+        return try await runUnlessBehindBatch(keys[0], write) ?? nil
+    }
+}

@@ -14,11 +14,16 @@ package final class Reservation: Sendable {
     }
 
     package let work: Work
+    /// Whether a claim extends to the tiers that other processes share.
+    package let claimsSharedTiers: Bool
     private let superseded = Atomic(false)
     private let filled = Atomic(false)
     private let state = Locked(State())
 
-    package init(for work: Work) { self.work = work }
+    package init(for work: Work, claimsSharedTiers: Bool = true) {
+        self.work = work
+        self.claimsSharedTiers = claimsSharedTiers
+    }
 
     package var isSuperseded: Bool { superseded.load(ordering: .sequentiallyConsistent) }
 

@@ -5,10 +5,10 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     typealias Value = (First, Second)
 
     let info: LayerInfo
+    let gates = KeyGates<Key>()
 
     private let first: any Layer<Key, First>
     private let second: any Layer<Key, Second>
-    private let gates = KeyGates<Key>()
     private let events = Broadcaster<Key, Value>()
 
     init(_ first: any Layer<Key, First>, _ second: any Layer<Key, Second>) {
@@ -32,10 +32,17 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
 
     /// Reads without holding the gate, so that slow reads overlap, unless a write gets in the way.
     func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        let reservation = reserve(key)
-        defer { reservation.end() }
-        let entry = try await readHalves(key, request)
-        return try await gates.run([key]) { reservation.isSuperseded ? try await readHalves(key, request) : entry }
+        while true {
+            let reservation = reserve(key)
+            defer { reservation.end() }
+            let entry = try await readHalves(key, request)
+            let checked = try await gates.runUnlessBehindBatch(key) { () -> Entry<Value>? in
+                reservation.isSuperseded ? try await readHalves(key, request) : entry
+            }
+            if let checked { return checked }
+            if !reservation.isSuperseded { return entry }
+            try Task.checkCancellation()
+        }
     }
 
     func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
@@ -52,7 +59,7 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     }
 
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
-        try await gates.run(mutations.map(\.key)) { try await writeHalves(mutations, request) }
+        try await gates.run(mutations.map(\.key), for: request) { try await writeHalves(mutations, request) }
     }
 
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {

@@ -57,11 +57,15 @@ extension Client {
     func failure(sending request: RESTRequest, _ error: any Error) -> any Error {
         if error is StorageError { return error }
         if Task.isCancelled { return CancellationError() }
-        if error is Account.LoggedOut { return loggedOut(request.description) }
         let code = (error as? URLError)?.code
         var explained =
-            code.map { failure(of: request, $0) }
-            ?? failure(.unavailable, "\(request) failed with \(type(of: error)). Try again later.", cause: error)
+            if let code {
+                failure(of: request, code)
+            } else if error is Account.LoggedOut {
+                loggedOut(request.description)
+            } else {
+                failure(.unavailable, "\(request) failed with \(type(of: error)). Try again later.", cause: error)
+            }
         explained.isOutcomeUnknown = request.method != .get && !Self.failuresToConnect.contains { $0 == code }
         return explained
     }

@@ -69,7 +69,7 @@ extension Store {
 
         init(_ error: StorageError, file: URL? = nil) {
             (code, key, self.file, message) = (
-                error.code.description, error.key, file?.lastPathComponent, error.message
+                error.code.description, error.wholeKey, file?.lastPathComponent, error.message
             )
         }
     }

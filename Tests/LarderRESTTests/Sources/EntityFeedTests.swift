@@ -65,8 +65,10 @@ struct EntityFeedTests {
         #expect(server.log == ["GET /posts", "GET /posts/7", "GET /posts/7"])
     }
 
-    @Test("A slow reply for an aggregate does not undo an edit that the feed made to an entity in it")
-    func lateAggregate() async throws {
+    @Test(
+        "A slow reply for an aggregate does not undo an edit that the feed made to an entity in it",
+        arguments: [false, true])
+    func lateAggregate(isAlsoOnDisk: Bool) async throws {
         struct Topic: Aggregate, Codable {
             static var nestedEntities: [NestedEntity<Self>] { [.init(\.posts)] }
 
@@ -81,11 +83,17 @@ struct EntityFeedTests {
         }
         let kept = entities.storage(for: Post.self).list(order: MemoryStorage<SingleKey, [Int]>())
         let feed = server.api.source([Post].self, at: "posts", keptIn: kept)
-        let topic = server.api.source(Topic.self, at: "topic", keptIn: entities.storage(for: Topic.self).singleKey(1))
+        let (folder, topics) = (try TemporaryFolder(), entities.storage(for: Topic.self))
+        let disk = DiskStorage(directory: folder["topics"]).mapKeys(to: Int.self).mapJSONObject(Topic.self)
+        let topic = server.api.source(
+            Topic.self, at: "topic", keptIn: (isAlsoOnDisk ? topics.combined(with: disk) : topics).singleKey(1))
         async let late = topic.load()
         try await pause.waitUntilReached()
         try await feed.edit({ $0[0].title = "mine" }, sending: {})
         pause.release()
-        #expect(try await late.posts.map(\.title) == ["mine", "other"])
+        #expect(try await late.posts.map(\.title).last == "other")
+        #expect(feed.value?.map(\.title) == ["mine"])
+        #expect(try await topics.retrieve(forKey: 1).posts.map(\.title) == ["mine", "other"])
+        withExtendedLifetime(folder) {}
     }
 }

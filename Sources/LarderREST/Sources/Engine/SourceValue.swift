@@ -64,17 +64,17 @@ final class SourceValue<Value: Sendable>: Sendable {
 
     /// Notices writes to the storage by others. Whoever asks for it must end it.
     func reserve() -> Reservation {
-        let reservation = Reservation(for: .load)
-        reservations.add(reservation, forKeys: [SingleKey()])
+        // A shared tier's claim would refuse the reply after any other source's fill.
+        let reservation = Reservation(for: .load, claimsSharedTiers: false)
         kept?.reserve([SingleKey()], reservation)
         return reservation
     }
 
-    /// Has an entity store stamp the reply with this moment, so that it cannot undo later edits of what it nests.
+    /// For a reply that replaces the value: has another source's edit supersede it, and has an entity store stamp it
+    /// with this moment, so that it cannot undo later edits of what it nests.
     func claim(_ reservation: Reservation) async {
-        // A shared tier's claim would refuse the reply after any other source's fill.
-        guard let kept, !kept.info.capabilities.contains(.sharedUpdates) else { return }
-        await kept.claim(SingleKey(), reservation)
+        reservations.add(reservation, forKeys: [SingleKey()])
+        await kept?.claim(SingleKey(), reservation)
     }
 
     /// Takes a value from the server, unless the reservation has lapsed. A storage that fails is only reported.
