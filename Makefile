@@ -11,7 +11,8 @@ run: ## Run the README's example, and show which tier answers.
 
 test: ## Run the tests, against real servers.
 	@.ci/setup test
-	swift test $(TRAITS)
+	swift build --build-tests $(TRAITS)
+	swift test --skip-build $(TRAITS)
 
 examples: ## Run the three example programs.
 	@.ci/setup test
@@ -37,4 +38,5 @@ install: ## Put larderctl in PREFIX/bin.
 	install "$$(swift build -c release --show-bin-path)/larderctl" "$(DESTDIR)$(PREFIX)/bin"
 
 api-check: ## Report what would break a program that was written against the commit REF.
+	@.ci/setup test
 	@.ci/api-check "$(REF)"
