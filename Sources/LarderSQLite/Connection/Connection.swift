@@ -17,6 +17,11 @@ final class Connection: @unchecked Sendable {
             throw SQLiteError(status, on: opened)
         }
         handle = opened
+        #if canImport(Darwin)
+        // Apple's SQLite would leave the log and its index beside a closed database.
+        var keepsLog: Int32 = 0
+        sqlite3_file_control(opened, "main", SQLITE_FCNTL_PERSIST_WAL, &keepsLog)
+        #endif
         try execute("PRAGMA trusted_schema = OFF")
     }
 

@@ -49,6 +49,12 @@ final class ReaderPool: Sendable {
             closeIdleConnections()
             throw SQLiteError(SQLITE_BUSY)
         }
+        #if canImport(Darwin)
+        // Apple's SQLite makes no log for a reader, and the last writer may just have removed it.
+        if case .failure = outcome, reader.statusAtRest == nil, try file.statusAtRest() != nil {
+            throw SQLiteError(SQLITE_BUSY)
+        }
+        #endif
         let output = try outcome.get()
         idle.withLock { if isWorthKeeping, $0.count < Self.idleLimit { $0.append(reader) } }
         return output
