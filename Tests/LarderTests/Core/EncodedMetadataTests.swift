@@ -33,6 +33,7 @@ struct EncodedMetadataTests {
         for bytes in cut + [stored + Data([0])] {
             #expect(try await storageError { try EntryMetadata(encoded: bytes) }?.code == .corrupt)
         }
-        #expect(try await storageError { try EntryMetadata(encoded: Data([2]) + stored.dropFirst()) }?.code == .undecodable)
+        #expect(
+            try await storageError { try EntryMetadata(encoded: Data([2]) + stored.dropFirst()) }?.code == .undecodable)
     }
 }
