@@ -11,8 +11,7 @@ run: ## Run the README's example, and show which tier answers.
 
 test: ## Run the tests, against real servers.
 	@.ci/setup test
-	swift build --build-tests $(TRAITS)
-	swift test --skip-build $(TRAITS)
+	swift test $(TRAITS)
 
 examples: ## Run the three example programs.
 	@.ci/setup test
@@ -29,6 +28,8 @@ format:
 	swift format --in-place --parallel --recursive $(SWIFT_FILES)
 
 docs: ## Build the API reference into .build/reference.
+	@.ci/setup test
+	swift build $(TRAITS)
 	@.ci/reference
 
 install: ## Put larderctl in PREFIX/bin.
