@@ -7,7 +7,7 @@ import Testing
 
 @Suite(.throttled)
 struct EvictionTests {
-    private static let traces = URL(filePath: #filePath).appending(path: "../../../../../shared/traces").standardized
+    private static let traces = Programs.packageRoot.appending(path: "../shared/traces").standardized
 
     @Test("A scan of keys that are used once does not push out those in use")
     func scan() async throws {

@@ -19,7 +19,7 @@ public struct Backoff: Hashable, Sendable {
     /// When to try again, counting failures from 1.
     package func nextTry(afterFailures count: Int, at now: Date) -> Date {
         let full = min(initial.timeInterval * pow(2, Double(min(count - 1, 62))), maximum.timeInterval)
-        return now.addingTimeInterval(full * (1 - .random(in: 0...jitter.clampedToUnit)))
+        return now.addingTimeInterval(full * (1 - jitter.clampedToUnit * Outside.randomFraction()))
     }
 }
 

@@ -96,7 +96,7 @@ package final class LayerInfo: Sendable {
     }
 
     package var now: Date {
-        hasClock.load(ordering: .acquiring) ? clock.now : children.first?.now ?? Date()
+        hasClock.load(ordering: .acquiring) ? clock.now : children.first?.now ?? SystemClock().now
     }
 
     /// Gives this layer and all beneath it the clock.

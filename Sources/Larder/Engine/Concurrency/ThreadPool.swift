@@ -30,6 +30,7 @@ package final class ThreadPool: @unchecked Sendable {
     }
 
     package func submit(_ job: @escaping @Sendable () -> Void) {
+        if let simulation = Outside.simulation { return simulation.submit(job) }
         let needsThread = condition.withLock {
             jobs.append(job)
             condition.signal()

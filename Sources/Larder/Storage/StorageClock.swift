@@ -19,9 +19,10 @@ package struct SystemClock: StorageClock {
 
     package init() {}
 
-    package var now: Date { Date() }
+    package var now: Date { Outside.simulation?.now ?? Date() }
 
     package func sleep(until deadline: Date) async throws {
+        if let simulation = Outside.simulation { return try await simulation.sleep(until: deadline) }
         try Task.checkCancellation()
         while case let remaining = deadline.timeIntervalSinceNow, remaining > 0 {
             let fired = Promise<Void>()

@@ -12,25 +12,26 @@ package final class Worker: TaskExecutor {
     }
 
     private static let shared = Worker()
+    private static var executor: any TaskExecutor { Outside.simulation ?? shared }
 
     private let state = Locked(State())
     private let rescuers = ThreadPool(name: "larder.worker", limit: ProcessInfo.processInfo.activeProcessorCount)
 
     /// Runs `body` on the worker, as part of the current task.
     package static func run<Success>(_ body: () async throws -> Success) async throws -> Success {
-        try await withTaskExecutorPreference(shared) { try await body() }
+        try await withTaskExecutorPreference(executor) { try await body() }
     }
 
     /// Starts a task on the worker that has the caller's task-local values but not its cancellation.
     @discardableResult
     package static func start<Success>(_ body: @escaping @Sendable () async -> Success) -> Task<Success, Never> {
-        Task(executorPreference: shared, operation: body)
+        Task(executorPreference: executor, operation: body)
     }
 
     /// Starts a task on the worker that belongs to no caller.
     @discardableResult
     package static func detach(_ body: @escaping @Sendable () async -> Void) -> Task<Void, Never> {
-        Task.detached(executorPreference: shared, operation: body)
+        Task.detached(executorPreference: executor, operation: body)
     }
 
     /// Blocks the calling thread until `body` has run on the worker.

@@ -57,6 +57,6 @@ public struct EntryMetadata: Sendable, Hashable {
 
     @usableFromInline
     package static func makeVersion() -> UInt64 {
-        lastVersion.wrappingAdd(1, ordering: .relaxed).newValue
+        Outside.simulation?.randomNumber() ?? lastVersion.wrappingAdd(1, ordering: .relaxed).newValue
     }
 }

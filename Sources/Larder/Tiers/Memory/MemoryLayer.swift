@@ -15,7 +15,7 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     @usableFromInline let table: ReadMostly<Table>
     /// Nil if every entry costs one.
     @usableFromInline let costOfValue: (@Sendable (Value) -> Int)?
-    @usableFromInline let usesSystemClock = Atomic(true)
+    @usableFromInline let usesSystemClock = Atomic(Outside.simulation == nil)
 
     let info: LayerInfo
     let costLimit: Int
