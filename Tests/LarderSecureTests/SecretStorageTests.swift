@@ -92,7 +92,7 @@ struct SecretStorageTests {
     }
 }
 #elseif os(Linux)
-@Test("Without the trait, secrets are unsupported and the error names the trait")
+@Test("Without the trait, secrets are unsupported and the error names the trait", .throttled)
 func secretsNeedTheTrait() async throws {
     let error = try await storageError { try await SecretStorage(service: "shop").retrieveIfPresent(forKey: "token") }
     #expect(error?.code == .unsupported && error?.message.contains("SecretService") == true)

@@ -2,7 +2,7 @@ import Foundation
 import Larder
 import Testing
 
-/// Runs only a few tests at a time, across all suites.
+/// Runs only a few tests at a time, across all suites, and each within its ``TimeLimit``.
 ///
 /// Swift Testing starts every test at once. Hundreds of them, with their servers and processes, would starve each other
 /// until a request's deadline passed.
@@ -29,11 +29,11 @@ package struct Throttled: SuiteTrait, TestTrait, TestScoping {
             }
             next?.resolve(.success(()))
         }
-        try await function()
+        try await TimeLimit.standard.enforce(on: "\(test.id)", function)
     }
 }
 
 extension Trait where Self == Throttled {
-    /// Every top-level suite has this.
+    /// Every top-level suite has this, which `make lint` checks.
     package static var throttled: Self { Throttled() }
 }
