@@ -2,7 +2,7 @@ extension OutboxLayer {
     func flush() async throws {
         try await queue.load()
         let failure = await withTaskGroup(of: Result<Void, any Error>.self) { group in
-            for (key, line) in queue.lines {
+            for (key, line) in Outside.ordered(queue.lines) {
                 group.addTask { await .of { try await self.deliver(key, through: line.numbers.last ?? 0) } }
             }
             return await group.reduce(into: Result<Void, any Error>.success(())) { first, outcome in
@@ -17,7 +17,7 @@ extension OutboxLayer {
         Worker.detach { [self] in
             do {
                 try await queue.load()
-                for key in queue.lines.keys { startDelivering(key) }
+                for key in Outside.ordered(queue.lines.keys) { startDelivering(key) }
             } catch {
                 info.report(error)
                 postpone(nil)

@@ -12,7 +12,7 @@ extension ReadOnlyStorageProtocol {
         let stack = asReadOnlyStorage().stack
         var values: [Key: Value] = [:]
         var missed: [Key] = []
-        for key in Set(keys) {
+        for key in Outside.ordered(Set(keys)) {
             if let value = stack.hit?(key) { values[key] = value } else { missed.append(key) }
         }
         guard !missed.isEmpty else { return values }

@@ -31,12 +31,13 @@ extension WriteOnlyStorageProtocol {
 
     /// Stores several values. With `.atomicBatches` all land or none does; otherwise a failure can leave some.
     public func set(contentsOf values: [Key: Value]) async throws {
-        try await asWriteOnlyStorage().stack.write(values.map { Mutation(key: $0.key, entry: Entry($0.value)) })
+        let mutations = Outside.ordered(values).map { Mutation(key: $0.key, entry: Entry($0.value)) }
+        try await asWriteOnlyStorage().stack.write(mutations)
     }
 
     /// Removes several values, as one batch.
     public func remove(forKeys keys: some Sequence<Key> & Sendable) async throws {
-        try await asWriteOnlyStorage().stack.write(Set(keys).map { Mutation(key: $0, entry: nil) })
+        try await asWriteOnlyStorage().stack.write(Outside.ordered(Set(keys)).map { Mutation(key: $0, entry: nil) })
     }
 
     /// Removes every value.

@@ -20,7 +20,7 @@ package struct IDTable<Element> {
     /// Returns the element, so that what it holds can be released outside a lock.
     package mutating func remove(_ id: ID) -> Element? { elements.removeValue(forKey: id) }
 
-    package mutating func removeAll() -> [Element] { Array(exchange(&elements, with: [:]).values) }
+    package mutating func removeAll() -> [Element] { Outside.ordered(valuesOf: exchange(&elements, with: [:])) }
 }
 
 extension IDTable: Sendable where Element: Sendable {}

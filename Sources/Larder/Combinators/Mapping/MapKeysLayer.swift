@@ -33,7 +33,7 @@ package final class MapKeysLayer<Key: Hashable & Sendable, BaseKey: Hashable & S
 
     package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
         let baseKeys = keys.map(mapping.toBase)
-        let found = try await base.read(batch: Array(Set(baseKeys)), request)
+        let found = try await base.read(batch: Outside.ordered(Set(baseKeys)), request)
         return Swift.zip(keys, baseKeys).reduce(into: [:]) { $0[$1.0] = found[$1.1] }
     }
 

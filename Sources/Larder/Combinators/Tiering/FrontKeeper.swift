@@ -102,7 +102,7 @@ final class FrontKeeper<Key: Hashable & Sendable, Value: Sendable>: Sendable {
             if doubts[nil] != nil {
                 try await front.removeAll(in: Selection(), Request(.eviction, authors: authors))
             } else {
-                try await front.evict(doubts.keys.compactMap(\.self), authors: authors)
+                try await front.evict(Outside.ordered(doubts.keys.compactMap(\.self)), authors: authors)
             }
             settle(doubts)
             return true

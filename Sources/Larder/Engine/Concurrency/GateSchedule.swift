@@ -70,7 +70,7 @@ struct GateSchedule<Key: Hashable> {
             tickets[next]?.linesAhead -= 1
             if grantTurn(to: next) { woken.append(next) }
         }
-        return woken + admitHeldBack()
+        return woken.sorted() + admitHeldBack()
     }
 
     /// Returns whether the ticket has its turn at once.

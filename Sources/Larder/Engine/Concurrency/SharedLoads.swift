@@ -4,7 +4,7 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
     private final class Flight: @unchecked Sendable {
         let reservation: Reservation
         let dependencies = LoadDependencies()
-        var waiters: [ObjectIdentifier: Promise<Output>] = [:]
+        var waiters = IDTable<Promise<Output>>()
         var task: Task<Void, Never>?
 
         init(_ reservation: Reservation) { self.reservation = reservation }
@@ -16,7 +16,7 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
 
     /// How many callers wait for the key's current load.
     package func waiterCount(forKey key: Key) -> Int {
-        flights.withLock { $0[key]?.waiters.count ?? 0 }
+        flights.withLock { $0[key]?.waiters.elements.count ?? 0 }
     }
 
     /// Joins the key's load, or starts `load` on the ``Worker`` if there is none or it has been superseded.
@@ -30,13 +30,12 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
             throw CancellationError()
         }
         let answer = Promise<Output>()
-        let flight = flights.withLock { flights in
+        let (flight, waiter) = flights.withLock { flights in
             let flight = flights[key].flatMap { $0.reservation.isSuperseded ? nil : $0 } ?? Flight(reservation)
-            flight.waiters[ObjectIdentifier(answer)] = answer
             flights[key] = flight
-            return flight
+            return (flight, flight.waiters.add(answer))
         }
-        defer { leave(flight, forKey: key, answer) }
+        defer { leave(flight, forKey: key, waiter) }
         let isLeader = flight.reservation === reservation
         if !isLeader { reservation.end() }
 
@@ -70,19 +69,18 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
             let result = await LoadDependencies.$current.withValue(flight.dependencies) { await Result.of(load) }
             let waiters = flights.withLock { flights in
                 if flights[key] === flight { flights[key] = nil }
-                defer { flight.waiters = [:] }
-                return flight.waiters
+                return flight.waiters.removeAll()
             }
             flight.reservation.end()
-            for waiter in waiters.values { waiter.resolve(result) }
+            for waiter in waiters { waiter.resolve(result) }
         }
         flights.withLock { _ in flight.task = task }
     }
 
-    private func leave(_ flight: Flight, forKey key: Key, _ answer: Promise<Output>) {
+    private func leave(_ flight: Flight, forKey key: Key, _ waiter: UInt64) {
         let abandoned = flights.withLock { flights -> Task<Void, Never>? in
-            let wasWaiting = flight.waiters.removeValue(forKey: ObjectIdentifier(answer)) != nil
-            guard wasWaiting, flight.waiters.isEmpty else { return nil }
+            let wasWaiting = flight.waiters.remove(waiter) != nil
+            guard wasWaiting, flight.waiters.elements.isEmpty else { return nil }
             if flights[key] === flight { flights[key] = nil }
             flight.reservation.supersede()
             return flight.task

@@ -59,4 +59,9 @@ package enum Outside {
         guard simulation != nil else { return Array(elements) }
         return elements.map { (String(reflecting: $0), $0) }.sorted { $0.0 < $1.0 }.map(\.1)
     }
+
+    /// The values of a table. In a simulation they come in the order of their numbers.
+    package static func ordered<Element>(valuesOf table: [UInt64: Element]) -> [Element] {
+        simulation == nil ? Array(table.values) : table.sorted { $0.key < $1.key }.map(\.value)
+    }
 }

@@ -72,8 +72,10 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
             if event.cause == .watchRestored { state.lostWatches = max(state.lostWatches - 1, 0) }
             let groups =
                 event.key == nil
-                ? Array(state.observers.values) : [state.observers[event.key], state.observers[nil]].compactMap(\.self)
-            return Delivery(steps: groups.flatMap(\.values).compactMap { $0.receive { event } })
+                ? Outside.ordered(state.observers.keys).compactMap { state.observers[$0] }
+                : [state.observers[event.key], state.observers[nil]].compactMap(\.self)
+            let observers = groups.flatMap(Outside.ordered(valuesOf:))
+            return Delivery(steps: observers.compactMap { $0.receive { event } })
         }
     }
 }
