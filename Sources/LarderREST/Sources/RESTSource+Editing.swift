@@ -37,10 +37,8 @@ extension RESTSource where Value: Encodable {
         return try await loader.edit(change) { old, new in
             var replacesArray = false
             let body = try client.encoding(Value.self) {
-                let trees = try [old.value, new].map {
-                    try JSONDecoder().decode(JSONValue.self, from: client.format.encode(bare: $0))
-                }
-                let patch = trees[1].mergePatch(from: trees[0])
+                let trees = try [old.value, new].map { try JSONValue(parsing: client.format.encode(bare: $0)) }
+                let patch = JSONDifference(from: trees[0], to: trees[1])?.mergePatch
                 replacesArray = patch?.hasArray == true
                 return try patch.map { try client.format.encode($0) }
             }
@@ -55,15 +53,4 @@ extension RESTSource where Value: Encodable {
 
 extension JSONValue {
     fileprivate var hasArray: Bool { array != nil || dictionary?.values.contains(where: \.hasArray) == true }
-
-    /// The JSON Merge Patch that turns `old` into this, or nil if they are the same. What has gone becomes null.
-    fileprivate func mergePatch(from old: JSONValue?) -> JSONValue? {
-        guard self != old ?? .null else { return .none }
-        guard let fields = dictionary, let oldFields = old?.dictionary else { return self }
-        var patch: [String: JSONValue] = [:]
-        for name in Set(fields.keys).union(oldFields.keys) {
-            patch[name] = (fields[name] ?? .null).mergePatch(from: oldFields[name])
-        }
-        return JSONValue.dictionary(patch)
-    }
 }

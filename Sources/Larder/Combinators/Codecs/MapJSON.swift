@@ -14,14 +14,10 @@ extension StorageProtocol where Value == Data {
     }
 
     /// Shows JSON of any shape as a tree. Objects are written with their keys sorted.
-    public func mapJSON() -> Storage<Key, JSONValue> {
-        mapJSONObject(JSONValue.self, encoder: .sortingKeys)
-    }
+    public func mapJSON() -> Storage<Key, JSONValue> { mapValues(with: .jsonTree) }
 
     /// Shows JSON objects as dictionaries. Any other JSON is `.undecodable`.
-    public func mapJSONDictionary() -> Storage<Key, [String: JSONValue]> {
-        mapJSONObject([String: JSONValue].self, encoder: .sortingKeys)
-    }
+    public func mapJSONDictionary() -> Storage<Key, [String: JSONValue]> { mapValues(with: .jsonDictionary) }
 }
 
 extension ReadOnlyStorageProtocol where Value == Data {
@@ -33,11 +29,11 @@ extension ReadOnlyStorageProtocol where Value == Data {
     }
 
     /// Shows JSON of any shape as a tree.
-    public func mapJSON() -> ReadOnlyStorage<Key, JSONValue> { mapJSONObject(JSONValue.self) }
+    public func mapJSON() -> ReadOnlyStorage<Key, JSONValue> { mapReadValues(with: .jsonTree) }
 
     /// Shows JSON objects as dictionaries. Any other JSON is `.undecodable`.
     public func mapJSONDictionary() -> ReadOnlyStorage<Key, [String: JSONValue]> {
-        mapJSONObject([String: JSONValue].self)
+        mapReadValues(with: .jsonDictionary)
     }
 }
 
@@ -50,13 +46,11 @@ extension WriteOnlyStorageProtocol where Value == Data {
     }
 
     /// Writes trees as JSON, with the keys of objects sorted.
-    public func mapJSON() -> WriteOnlyStorage<Key, JSONValue> {
-        mapJSONObject(JSONValue.self, encoder: .sortingKeys)
-    }
+    public func mapJSON() -> WriteOnlyStorage<Key, JSONValue> { mapWrittenValues(with: .jsonTree) }
 
     /// Writes dictionaries as JSON objects, with their keys sorted.
     public func mapJSONDictionary() -> WriteOnlyStorage<Key, [String: JSONValue]> {
-        mapJSONObject([String: JSONValue].self, encoder: .sortingKeys)
+        mapWrittenValues(with: .jsonDictionary)
     }
 }
 
@@ -72,11 +66,26 @@ extension Codec where Stored == Data {
     }
 }
 
-extension JSONEncoder {
-    fileprivate static var sortingKeys: JSONEncoder {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        return encoder
+extension Codec where Stored == Data, Value == JSONValue {
+    fileprivate static var jsonTree: Self {
+        Codec(jsonName) { data, _ in
+            try JSONValue(parsing: data)
+        } encode: { tree, _ in
+            try tree.serialized()
+        }
+    }
+}
+
+extension Codec where Stored == Data, Value == [String: JSONValue] {
+    fileprivate static var jsonDictionary: Self {
+        Codec(jsonName) { data, _ in
+            guard let members = try JSONValue(parsing: data).dictionary else {
+                throw MalformedBytes("its top level is not an object")
+            }
+            return members
+        } encode: { members, _ in
+            try JSONValue.dictionary(members).serialized()
+        }
     }
 }
 

@@ -1,60 +1,106 @@
-/// A number in a ``JSONValue`` or a ``PropertyListValue``: a signed or unsigned 64-bit integer, or a `Double`.
+import Foundation
+
+/// A number in a ``JSONValue`` or a ``PropertyListValue``: an integer, a `Double`, or a decimal of any length.
 ///
-/// Numbers are equal if their values are, so `1` equals `1.0`.
+/// Numbers are equal if their values are, so `1` equals `1.0`. A `Double` stands for the shortest decimal that gives it
+/// back, so the `0.1` of a JSON text equals Swift's.
 public struct ExactNumber: Sendable {
-    enum Form: Hashable {
+    enum Form {
         /// Always within the range of `Int64` or of `UInt64`.
         case integer(Int128)
         case real(Double)
+        /// As it was written, in JSON's syntax.
+        case literal(String)
+    }
+
+    /// The first of these that holds the number without loss. So equal numbers have the same one.
+    enum Value: Hashable {
+        case integer(Int128)
+        case real(Double)
+        case digits(DecimalDigits?)
     }
 
     let form: Form
 
-    /// Creates a number from an integer. One that needs more than 64 bits is rounded to a `Double`.
+    /// Creates a number from an integer of any size.
     public init(_ value: some BinaryInteger) {
-        form = value >= Int64.min && value <= UInt64.max ? .integer(Int128(value)) : .real(Double(value))
+        form = value >= Int64.min && value <= UInt64.max ? .integer(Int128(value)) : .literal(String(value))
     }
 
     /// Creates a number from a `Double`.
     public init(_ value: Double) { form = .real(value) }
+
+    /// Creates a number with every digit of a `Decimal`.
+    public init(decimal: Decimal) { form = decimal.isNaN ? .real(.nan) : .literal(decimal.description) }
+
+    /// Keeps a number as it was written. The caller has checked that ``DecimalDigits`` can read it.
+    init(literal: String) { form = .literal(literal) }
 
     /// The nearest `Double`.
     public var double: Double {
         switch form {
         case .integer(let value): Double(value)
         case .real(let value): value
+        case .literal(let text): Double(text) ?? .nan
         }
     }
+
+    /// The number as a `Decimal`, which holds 38 digits. Nil if it is outside that type's range.
+    public var decimal: Decimal? { spelling.flatMap { Decimal(string: $0) } }
 
     /// The number as an integer, or nil if it has a fraction or does not fit.
     public func exactly<Integer: BinaryInteger>(_ type: Integer.Type) -> Integer? {
         switch form {
         case .integer(let value): Integer(exactly: value)
         case .real(let value): Integer(exactly: value)
+        case .literal(let text): DecimalDigits(text)?.exactly(type)
         }
+    }
+
+    /// The number in JSON, which has no spelling for infinity or NaN.
+    var spelling: String? {
+        if case .literal(let text) = form { return text }
+        if case .integer(let integer) = value { return integer.description }
+        return double.isFinite ? double.description : nil
+    }
+
+    var value: Value {
+        if let integer = exactly(Int128.self), integer >= Int64.min, integer <= UInt64.max { return .integer(integer) }
+        guard case .literal(let text) = form else { return .real(double) }
+        let (digits, nearest) = (DecimalDigits(text), double)
+        return nearest.isFinite && DecimalDigits(nearest.description) == digits ? .real(nearest) : .digits(digits)
     }
 }
 
 extension ExactNumber: Hashable {
-    private var comparedForm: Form { exactly(Int128.self).map(Form.integer) ?? form }
-
     /// Whether the two have the same value.
-    public static func == (left: Self, right: Self) -> Bool { left.comparedForm == right.comparedForm }
+    public static func == (left: Self, right: Self) -> Bool {
+        if case (.literal(let first), .literal(let second)) = (left.form, right.form), first == second { return true }
+        return left.value == right.value
+    }
 
     /// Hashes the value.
-    public func hash(into hasher: inout Hasher) { hasher.combine(comparedForm) }
+    public func hash(into hasher: inout Hasher) { hasher.combine(value) }
 }
 
 extension ExactNumber: Codable {
-    /// Decodes an integer if the number is one, and otherwise a `Double`.
+    /// Decodes the number as exactly as the decoder gives it. From a `JSONDecoder` that is 38 digits.
     public init(from decoder: any Decoder) throws {
         let container = try decoder.singleValueContainer()
         let real = try container.decode(Double.self)
-        if real.rounded() != real {
-            self.init(real)
-        } else if let integer = try? container.decode(Int64.self), Double(integer) == real {
+        let isWhole = real.rounded() == real
+        // A decoder gives an integer for 1.00000000000000000001 too, so the digits are asked for first.
+        if let decimal = try? container.decode(Decimal.self), Self(decimal: decimal).double == real {
+            let written = Self(decimal: decimal)
+            switch written.value {
+            case .integer(let integer): self.init(integer)
+            // 25000000000000000000 fits a `Double`, but whoever wrote it may not read 2.5e+19.
+            case .real where !isWhole || abs(real) >= 1e38: self.init(real)
+            case .real, .digits: self = written
+            }
+        } else if isWhole, let integer = try? container.decode(Int64.self), Double(integer) == real {
             self.init(integer)
-        } else if let integer = try? container.decode(UInt64.self), Double(integer) == real {
+        } else if isWhole, let integer = try? container.decode(UInt64.self), Double(integer) == real {
             self.init(integer)
         } else {
             self.init(real)
@@ -62,15 +108,27 @@ extension ExactNumber: Codable {
     }
 
     /// Encodes a whole number as an integer, since a large `Double` would be printed with only its first digits.
+    ///
+    /// A `JSONEncoder` is given up to 38 digits. Any other encoder gets 64 bits, or else the nearest `Double`.
     public func encode(to encoder: any Encoder) throws {
         var container = encoder.singleValueContainer()
         if let integer = exactly(Int64.self) {
             try container.encode(integer)
         } else if let integer = exactly(UInt64.self) {
             try container.encode(integer)
+        } else if case .literal = form, encoder.writesDecimalsAsNumbers, let decimal {
+            try container.encode(decimal)
         } else {
             try container.encode(double)
         }
+    }
+}
+
+extension Encoder {
+    /// Most encoders write a `Decimal` as a dictionary of its fields. Foundation's for JSON is private, so its name has
+    /// to tell.
+    fileprivate var writesDecimalsAsNumbers: Bool {
+        self is TreeEncoder || String(describing: Self.self).hasSuffix("JSONEncoder")
     }
 }
 
@@ -83,9 +141,10 @@ extension ExactNumber: ExpressibleByIntegerLiteral, ExpressibleByFloatLiteral, C
 
     /// The number in decimal.
     public var description: String {
-        switch form {
-        case .integer(let value): value.description
-        case .real(let value): value.description
+        switch (form, value) {
+        case (.real(let real), _), (_, .real(let real)): real.description
+        case (.integer(let integer), _), (_, .integer(let integer)): integer.description
+        case (.literal(let text), _): text
         }
     }
 }

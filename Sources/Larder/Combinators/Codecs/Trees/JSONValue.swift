@@ -4,7 +4,7 @@
 ///     city["metro"]["lines"] = 3
 ///     print(city["districts"]?.int ?? 0)
 ///
-/// Integers of up to 64 bits stay exact. A missing member is nil, and a `null` one is ``null``.
+/// Numbers keep their digits: see ``ExactNumber``. A missing member is nil, and a `null` one is ``null``.
 public enum JSONValue: ValueTree, ExpressibleByNilLiteral {
     /// `null`.
     case null

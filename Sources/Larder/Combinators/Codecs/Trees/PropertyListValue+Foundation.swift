@@ -62,7 +62,8 @@ extension PropertyListValue {
         case .date(let value): return value
         case .data(let value): return value
         case .number(let number):
-            guard case .integer(let value) = number.form else { return number.double }
+            if case .real(let real) = number.form { return real }
+            guard case .integer(let value) = number.value else { return number.double }
             return value > Int64.max ? NSNumber(value: UInt64(value)) : NSNumber(value: Int64(value))
         case .array(let elements):
             try Self.checkDepth(depth)
