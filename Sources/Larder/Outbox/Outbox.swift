@@ -20,7 +20,8 @@ public struct Outbox<Key: Hashable & Codable & Sendable, Value: Codable & Sendab
     ///
     /// - Parameters:
     ///   - remote: Where writes are delivered. While it throws `.unavailable`, they wait.
-    ///   - cache: Keeps what was read from `remote` or delivered to it.
+    ///   - cache: Keeps what was read from `remote` or delivered to it. Updates start from its copies, so it must not
+    ///     round them.
     ///   - queue: Keeps the writes that wait. It must be able to list, must not evict, and must be this outbox's alone.
     ///   - backoff: How long to wait after a failed delivery.
     ///   - queueLimit: How many writes may wait. Further ones throw `.limitExceeded`.
@@ -43,10 +44,14 @@ public struct Outbox<Key: Hashable & Codable & Sendable, Value: Codable & Sendab
 
     /// Delivers the writes that wait, without waiting for the back-off.
     ///
-    /// - Throws: The first failure that leaves a write in the queue, once every key has been tried.
+    /// - Throws: The first failure that leaves a write in the queue, once every key has been tried. A write that is
+    ///   damaged, or whose value no longer decodes, is such a failure: `.corrupt` or `.undecodable`.
     public func flush() async throws { try await outbox.flush() }
 
     /// The keys that have writes waiting: now, and after each change. A slow consumer gets only the latest.
+    ///
+    /// An empty set means that nothing is left to deliver. If only unreadable writes are left, it throws as ``flush()``
+    /// does.
     public func pendingKeys() -> StorageSequence<Set<Key>, any Error> { outbox.queue.pendingKeys() }
 }
 

@@ -1,12 +1,4 @@
 extension OutboxLayer {
-    private typealias Write = QueuedWrite<Key, Value>
-
-    /// Ends an update of the remote without writing.
-    private struct Declined: Error {
-        let remote: Entry<Value>?
-        let hasLanded: Bool
-    }
-
     /// Delivers the key's writes up to the one with the number `last`. A throw leaves the rest in the queue.
     func deliver(_ key: Key, through last: Int) async throws {
         try await delivering.run([key]) {
@@ -16,93 +8,93 @@ extension OutboxLayer {
         }
     }
 
-    private func deliver(_ number: Int, of key: Key) async throws {
-        guard let write = try await queue.read(number) else { return try await drop(number, of: key, remote: nil) }
-        let isFirstTry = write.basis != nil && !write.wasSent
-        if isFirstTry { try await rewrite(number, write) { $0.wasSent = true } }
-        let wentOut = Locked(false)
-        let outcome = await Result.of {
-            try await connections.run { try await sending.run([key]) { try await send(write, number, wentOut) } }
+    /// Stores a changed form of the key's first write, unless that has been wiped.
+    func rewrite(_ number: Int, _ write: Write, _ change: (inout Write) -> Void) async throws {
+        var write = write
+        change(&write)
+        try await editing.run([write.key]) {
+            if queue.isFirst(number, of: write.key) { try await queue.replace(number, with: write) }
         }
-        // Otherwise someone else's equal change would pass for this write.
-        if isFirstTry, !wentOut.withLock({ $0 }) {
-            try await Worker.start { [self] in await Result.of { try await rewrite(number, write) { _ in } } }.value
-                .get()
-        }
+    }
 
-        switch outcome {
-        case .success(let stored):
-            try await complete(number, write, stored: stored, isOwn: true)
-        case .failure(let declined as Declined) where declined.hasLanded:
-            try await complete(number, write, stored: declined.remote, isOwn: false)
-        case .failure(let declined as Declined):
+    private func deliver(_ number: Int, of key: Key) async throws {
+        let write: Write
+        switch try await queue.read(number, of: key) {
+        case .whole(let whole): write = whole
+        case .unreadable(let error):
+            return try await giveUp(number, of: key, copy: .doubtful) { queue.setFirstAside(of: key, because: error) }
+        case .missing:
+            return try await giveUp(number, of: key, copy: .doubtful) { queue.forgetMissingFirst(of: key) }
+        }
+        switch try await connections.run({ try await send(write, number) }) {
+        case nil: return
+        case .stored(let stored): try await complete(number, of: key, stored: stored, isOwn: true)
+        case .alreadyLanded(let current): try await complete(number, of: key, stored: current, isOwn: false)
+        case .conflict(let current):
             let conflict = StorageError(
                 .conflict, layer: remote.info.tierName, key: key,
                 message: "the value for \(StorageError.quote(key)) changed before its update could be delivered.")
-            try await resolve(conflict, number, write, remote: .some(declined.remote))
-        case .failure(let error as StorageError) where !error.isOutage:
-            try await resolve(error, number, write, remote: nil)
-        case .failure(let error):
-            throw error
+            try await resolve(conflict, number, write, copy: .outdated(by: current))
+        case .refused(let error):
+            // A try may have landed, and the cache may hold what a loader gave while a removal waited.
+            let isDoubtful = write.wasSent || error.isOutcomeUnknown || write.content == nil
+            try await resolve(error, number, write, copy: isDoubtful ? .doubtful : .good)
         }
     }
 
-    /// Returns the entry as the remote stored it. A write that has been wiped is not sent.
-    private func send(_ write: Write, _ number: Int, _ wentOut: Locked<Bool>) async throws -> Entry<Value>? {
-        guard isFirst(number, of: write.key) else { return nil }
-        let request = Request().signed(by: self)
-        guard write.basis != nil else {
-            return try await remote.apply([Mutation(key: write.key, entry: write.entry)], request)?.first?.entry
-        }
-        return try await remote.update(write.key, request) { current in
-            let current = current?.isMadeUp == true ? nil : current
-            // A second call follows a refusal, so the first did not land.
-            let isBased = try write.isBased(on: current)
-            wentOut.withLock { $0 = isBased }
-            guard isBased else { throw Declined(remote: current, hasLanded: try write.hasLanded(in: current)) }
-            return write.content.map { current?.holding($0.value) ?? Entry($0.value) }
-        }
+    /// What is known of the cache's copy when a write is not delivered.
+    private enum Copy {
+        case good
+        case doubtful
+        case outdated(by: Entry<Value>?)
     }
 
-    /// - Parameter remote: What the remote holds, if that is known.
-    private func resolve(_ error: StorageError, _ number: Int, _ write: Write, remote: Entry<Value>??) async throws {
-        guard isFirst(number, of: write.key) else { return }
-        let failure = OutboxFailure(
-            key: write.key, value: write.content?.value, remoteValue: remote??.value, error: error)
-        switch await onFailure(failure) {
-        case .discard: try await drop(number, of: write.key, remote: remote)
-        case .overwrite where remote != nil: try await rewrite(number, write) { $0.basis = nil }
+    private func resolve(_ error: StorageError, _ number: Int, _ write: Write, copy: Copy) async throws {
+        let key = write.key
+        guard queue.isFirst(number, of: key) else { return }
+        let remoteValue: Value? = if case .outdated(let current) = copy { current?.value } else { nil }
+        let failure = OutboxFailure(key: key, value: write.content?.value, remoteValue: remoteValue, error: error)
+        switch (await onFailure(failure), copy) {
+        case (.discard, _): try await giveUp(number, of: key, copy: copy) { try await queue.removeFirst(of: key) }
+        case (.overwrite, .outdated): try await rewrite(number, write) { $0.basis = nil }
         default: throw error
         }
     }
 
     /// The write leaves the queue last, so that a crash at any step only has it delivered again.
-    private func complete(_ number: Int, _ write: Write, stored: Entry<Value>?, isOwn: Bool) async throws {
-        let key = write.key
+    private func complete(_ number: Int, of key: Key, stored: Entry<Value>?, isOwn: Bool) async throws {
         try await editing.run([key]) {
-            guard isFirst(number, of: key) else { return }
-            try await keep(stored, forKey: key)
+            guard let line = queue.line(for: key), line.numbers.first == number else { return }
+            if !line.showsLoadedCopy { try await keep(stored, forKey: key) }
             // The next update started from this write, whose version on the remote is known only now.
-            if let following = queue.line(for: key)?.numbers.dropFirst().first,
-                var next = try await queue.read(following),
-                next.basis != nil
+            if let following = line.numbers.dropFirst().first,
+                case .whole(var next) = try await queue.read(following, of: key), next.basis != nil
             {
                 try next.rebase(on: stored, isOwn: isOwn)
                 try await queue.replace(following, with: next)
             }
-            let shown = Write.Basis(queue.line(for: key)?.latest).content
+            let isNews =
+                try line.numbers.count == 1 && Snapshot(stored?.value).tree != Snapshot(line.latest?.value).tree
+            try await queue.removeUnreadable(of: key, before: number)
             try await queue.removeFirst(of: key)
-            if queue.line(for: key) == nil, try !Write.Content.areEqual(shown, Write.Basis(stored).content) {
-                events.publishDoubt(about: [key], Request())
-            }
+            guard isNews else { return }
+            reservations.supersede(key)
+            events.publishDoubt(about: [key], Request())
         }
     }
 
-    private func drop(_ number: Int, of key: Key, remote: Entry<Value>??) async throws {
+    /// Goes on without the key's first write, which `dequeue` takes out of its line.
+    private func giveUp(_ number: Int, of key: Key, copy: Copy, dequeue: () async throws -> Void) async throws {
         try await editing.run([key]) {
-            guard isFirst(number, of: key) else { return }
-            if let remote { try await keep(remote, forKey: key) }
-            try await queue.removeFirst(of: key)
+            guard queue.isFirst(number, of: key) else { return }
+            queue.setShowsLoadedCopy(false, forKey: key)
+            switch copy {
+            case .good: break
+            case .doubtful: try await cache.evict([key], authors: Request().signed(by: self).authors)
+            case .outdated(let current): try await keep(current, forKey: key)
+            }
+            try await dequeue()
+            reservations.supersede(key)
             events.publish(Event(key: key, cause: .change(.invalidated)))
         }
     }
@@ -119,14 +111,4 @@ extension OutboxLayer {
             try await cache.evict([key], authors: request.authors)
         }
     }
-
-    private func rewrite(_ number: Int, _ write: Write, _ change: (inout Write) -> Void) async throws {
-        var write = write
-        change(&write)
-        try await editing.run([write.key]) {
-            if isFirst(number, of: write.key) { try await queue.replace(number, with: write) }
-        }
-    }
-
-    private func isFirst(_ number: Int, of key: Key) -> Bool { queue.line(for: key)?.numbers.first == number }
 }

@@ -1,64 +1,73 @@
 extension OutboxLayer {
     func flush() async throws {
         try await queue.load()
-        let failure = await withTaskGroup(of: Result<Void, any Error>.self) { group in
-            for (key, line) in Outside.ordered(queue.lines) {
-                group.addTask { await .of { try await self.deliver(key, through: line.numbers.last ?? 0) } }
-            }
-            return await group.reduce(into: Result<Void, any Error>.success(())) { first, outcome in
-                if case .success = first { first = outcome }
+        let outcomes = try await Worker.run {
+            await withTaskGroup(of: Result<Void, any Error>.self) { group in
+                for (key, last) in queue.backlog {
+                    group.addTask { await .of { try await self.flush(key, through: last) } }
+                }
+                return await group.reduce(into: []) { $0.append($1) }
             }
         }
-        try failure.get()
+        // No later try will mend this, so an outage must not hide it.
+        try await queue.requireAllReadable()
+        for outcome in outcomes { try outcome.get() }
+        try await queue.removeStrays()
     }
 
-    /// Starts on every key that has writes waiting.
+    /// Starts a round of deliveries.
     func resume() {
         Worker.detach { [self] in
             do {
                 try await queue.load()
-                for key in Outside.ordered(queue.lines.keys) { startDelivering(key) }
+                let queued = queue.backlog.map(\.key)
+                advance { $0.beginRound(over: queued) }
             } catch {
                 info.report(error)
-                postpone(nil)
+                backOff()
             }
         }
     }
 
-    /// A key that has just failed waits for the timer, however often it is written meanwhile.
-    func startDelivering(_ key: Key) {
-        guard schedule.withLock({ !$0.postponed.contains(key) && $0.active.insert(key).inserted }) else { return }
-        Worker.detach { [self] in
-            do {
-                try await deliver(key, through: .max)
-                schedule.withLock { schedule in
-                    schedule.active.remove(key)
-                    if schedule.postponed.isEmpty { schedule.failedRounds = 0 }
-                }
-                // A write may have come after the last look at the line, while the key was still active.
-                if queue.line(for: key) != nil { startDelivering(key) }
-            } catch {
-                postpone(key)
-                info.report(error)
-            }
+    /// Makes a transition of the schedule, and starts on the keys that it gives.
+    func advance(_ transition: (inout DeliverySchedule<Key>) -> [Key]) {
+        for key in schedule.withLock({ transition(&$0) }) {
+            Worker.detach { [self] in await deliverInBackground(key) }
         }
+    }
+
+    private func flush(_ key: Key, through last: Int) async throws {
+        try await deliver(key, through: last)
+        schedule.withLock { $0.keyWasFlushed(key) }
+        deliverNewWrites(of: key)
+    }
+
+    private func deliverInBackground(_ key: Key) async {
+        do {
+            try await deliver(key, through: .max)
+            advance { $0.deliveryFinished(key) }
+            deliverNewWrites(of: key)
+        } catch {
+            schedule.withLock { $0.deliveryFailed(key) }
+            backOff()
+            info.report(error)
+        }
+    }
+
+    /// A write that came after the last look at the line found its key busy, and so started nothing.
+    private func deliverNewWrites(of key: Key) {
+        if queue.line(for: key) != nil { advance { $0.keyWasWritten(key) } }
     }
 
     /// One timer serves all the keys that failed. It does not keep the outbox alive.
-    private func postpone(_ key: Key?) {
+    private func backOff() {
+        guard let failedRounds = schedule.withLock({ $0.beginBackOff() }) else { return }
         let clock = info.clock
-        let now = clock.now
-        schedule.withLock { schedule in
-            if let key {
-                schedule.active.remove(key)
-                schedule.postponed.insert(key)
-            }
-            guard schedule.timer == nil else { return }
-            schedule.failedRounds += 1
-            let deadline = backoff.nextTry(afterFailures: schedule.failedRounds, at: now)
-            schedule.timer = Worker.detach { [weak self] in
+        let deadline = backoff.nextTry(afterFailures: failedRounds, at: clock.now)
+        timer.withLock { timer in
+            timer = Worker.detach { [weak self] in
                 guard (try? await clock.sleep(until: deadline)) != nil, let self else { return }
-                self.schedule.withLock { ($0.postponed, $0.timer) = ([], nil) }
+                schedule.withLock { $0.endBackOff() }
                 resume()
             }
         }

@@ -3,14 +3,7 @@ import Foundation
 /// Shows the queue's writes over the cache, which is backed by the remote.
 final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sendable>: ForwardingLayer {
     typealias Handler = @Sendable (OutboxFailure<Key, Value>) async -> OutboxResolution
-
-    /// Who is being delivered, and who waits for the next try.
-    struct Schedule {
-        var active: Set<Key> = []
-        var postponed: Set<Key> = []
-        var failedRounds = 0
-        var timer: Task<Void, Never>?
-    }
+    typealias Write = QueuedWrite<Key, Value>
 
     let info: LayerInfo
     /// The cache over the remote.
@@ -21,7 +14,9 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     let backoff: Backoff
     let onFailure: Handler
     let events = Broadcaster<Key, Value>()
-    let schedule = Locked(Schedule())
+    let reservations = Reservations<Key>()
+    let schedule = Locked(DeliverySchedule<Key>())
+    let timer = Locked<Task<Void, Never>?>(nil)
 
     /// Held while a key's line changes.
     let editing = KeyGates<Key>()
@@ -29,7 +24,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     let delivering = KeyGates<Key>()
     /// Held only while a write is on its way, so that a wipe can wait for that.
     let sending = KeyGates<Key>()
-    let connections = Slots(8)
+    let connections = Slots(DeliverySchedule<Key>.width)
 
     init(
         remote: any Layer<Key, Value>, cache: any Layer<Key, Value>, queue: Storage<String, Data>, backoff: Backoff,
@@ -47,26 +42,28 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         resume()
     }
 
-    deinit { schedule.withLock { $0.timer }?.cancel() }
+    deinit { timer.withLock { $0 }?.cancel() }
 
     var shortcuts: Shortcuts<Key, Value> {
         guard let hit = base.shortcuts.hit else { return Shortcuts() }
         return Shortcuts(hit: { [queue] key in
             guard queue.isLoaded else { return nil }
-            guard let line = queue.line(for: key) else { return hit(key) }
+            guard let line = queue.line(for: key), !line.showsLoadedCopy else { return hit(key) }
             return line.latest?.value
         })
     }
 
     func peek(_ key: Key) -> Entry<Value>? {
         guard queue.isLoaded else { return nil }
-        guard let line = queue.line(for: key) else { return base.peek(key) }
+        guard let line = queue.line(for: key), !line.showsLoadedCopy else { return base.peek(key) }
         return line.latest
     }
 
     func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
         try await queue.load()
-        if let line = queue.line(for: key) { return line.latest }
+        if let line = queue.line(for: key) {
+            return line.showsLoadedCopy ? try await cache.read(key, request) : line.latest
+        }
         var request = request
         // Any copy is better than none offline. An `expiring` cache still ends it at its deadline.
         request.staleness.takesAnyOnError = true
@@ -80,13 +77,17 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key> {
         try await queue.load()
         let lines = queue.lines
-        var page = try await base.keys(in: selection).mapPages { $0.filter { lines[$0] == nil } }
-        page.keys += lines.filter { $0.value.latest != nil && selection.includes($0.key) }.keys
+        var page = try await base.keys(in: selection).mapPages { $0.filter { lines[$0]?.showsLoadedCopy ?? true } }
+        page.keys += Outside.ordered(lines.filter { $0.value.latest != nil && selection.includes($0.key) }.keys)
         return page
     }
 
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
-        guard !request.staysInCaches else { return try await base.apply(mutations, request) }
+        guard request.purpose != .fill else { return try await fill(mutations, request) }
+        guard request.purpose != .eviction else {
+            for mutation in mutations { reservations.supersede(mutation.key, sparing: request.authors) }
+            return try await base.apply(mutations, request)
+        }
         try await queue.load()
         return try await editing.run(mutations.map(\.key)) {
             var stored: [Mutation<Key, Value>] = []
@@ -99,17 +100,19 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         try await editing.run([key]) {
             let current = try await read(key, request)
             try current?.requireReadable()
-            let basis = QueuedWrite<Key, Value>.Basis(current?.isMadeUp == true ? nil : current)
+            let basis = Write.Basis(current?.isMadeUp == true ? nil : current)
             return try await accept(Mutation(key: key, entry: try transform(current)), basis: basis, request).entry
         }
     }
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
         guard request.staysInCaches else { return try info.require(selection.clearingCapability) }
+        reservations.supersede(nil, sparing: request.authors)
         guard request.purpose != .eviction else { return try await base.removeAll(in: selection, request) }
         try await queue.load()
         try await editing.runAlone {
             let outcome = await Result.of(queue.removeAll)
+            reservations.supersede(nil, sparing: request.authors)
             try await base.removeAll(in: selection, request.signed(by: self))
             events.publish(Event(cleared: selection, request))
             try outcome.get()
@@ -130,13 +133,15 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     }
 
     private func accept(
-        _ mutation: Mutation<Key, Value>, basis: QueuedWrite<Key, Value>.Basis?, _ request: Request
+        _ mutation: Mutation<Key, Value>, basis: Write.Basis?, _ request: Request
     ) async throws -> Mutation<Key, Value> {
-        let write = QueuedWrite<Key, Value>(
-            key: mutation.key, content: mutation.entry.map { .init(value: $0.value) }, basis: basis)
+        let write = Write(key: mutation.key, content: mutation.entry.map { .init(value: $0.value) }, basis: basis)
+        // Before, so that no reader joins an old load once the write shows, and after, for loads that began meanwhile.
+        reservations.noteWrite(of: mutation.key, request)
         let stored = Mutation(key: mutation.key, entry: try await queue.append(write))
+        reservations.noteWrite(of: mutation.key, request)
         events.publish([stored], request)
-        startDelivering(mutation.key)
+        advance { $0.keyWasWritten(mutation.key) }
         return stored
     }
 }

@@ -5,17 +5,6 @@ struct QueuedWrite<Key: Hashable & Codable & Sendable, Value: Codable & Sendable
     /// A value in a box, so that a stored nil is not taken for a removal.
     struct Content: Codable, Sendable {
         var value: Value
-
-        var tree: JSONValue {
-            get throws { try JSONDecoder().decode(JSONValue.self, from: JSONEncoder().encode(self)) }
-        }
-
-        /// By `==` where there is one, since equal sets can be encoded differently. Otherwise by the stored form.
-        static func areEqual(_ first: Content?, _ second: Content?) throws -> Bool {
-            func isEqual<Comparable: Equatable>(_ value: Comparable) -> Bool { value == second?.value as? Comparable }
-            guard let first, let second else { return (first == nil) == (second == nil) }
-            return try (first.value as? any Equatable).map({ isEqual($0) }) == true || first.tree == second.tree
-        }
     }
 
     /// What an `update` started from.
@@ -23,24 +12,45 @@ struct QueuedWrite<Key: Hashable & Codable & Sendable, Value: Codable & Sendable
         /// Nil if the key had no value.
         var content: Content?
         var etag: String?
+        /// True if a loader gave the value because the remote had none, and otherwise absent.
+        var wasLoaded: Bool?
 
         init(_ entry: Entry<Value>?) {
             content = entry.map { Content(value: $0.value) }
             etag = entry?.metadata.origin["etag"]
+            if entry?.metadata.isLoadedPastRemote == true { wasLoaded = true }
         }
     }
 
     /// Fails to decode for any format but the current one.
     struct Format: Codable, Sendable {
+        static var current: Int { 1 }
+
         init() {}
 
         init(from decoder: any Decoder) throws {
-            guard try Int(from: decoder) == 1 else {
+            guard try Int(from: decoder) == Self.current else {
                 throw MalformedBytes("it was queued by a newer version of Larder")
             }
         }
 
-        func encode(to encoder: any Encoder) throws { try 1.encode(to: encoder) }
+        func encode(to encoder: any Encoder) throws { try Self.current.encode(to: encoder) }
+    }
+
+    /// What may still be read of a write whose value cannot be.
+    struct Label: Decodable, Sendable {
+        private enum CodingKeys: CodingKey {
+            case format, key
+        }
+
+        let isNewer: Bool
+        let key: Key?
+
+        init(from decoder: any Decoder) throws {
+            let members = try decoder.container(keyedBy: CodingKeys.self)
+            isNewer = try members.decode(Int.self, forKey: .format) > Format.current
+            key = try? members.decode(Key.self, forKey: .key)
+        }
     }
 
     var format = Format()
@@ -56,18 +66,17 @@ struct QueuedWrite<Key: Hashable & Codable & Sendable, Value: Codable & Sendable
 
     /// Whether the remote still has what the update started from.
     func isBased(on remote: Entry<Value>?) throws -> Bool {
-        let current = Basis(remote)
-        if let etag = basis?.etag, let currentTag = current.etag { return etag == currentTag }
-        return try Content.areEqual(basis?.content, current.content)
+        if let etag = basis?.etag, let currentTag = Basis(remote).etag { return etag == currentTag }
+        if remote == nil, basis?.wasLoaded == true { return true }
+        return try Snapshot(remote?.value).matches(Snapshot(basis?.content?.value))
     }
 
     /// Whether the remote has all that this write changed. A server may have changed other fields, such as a date.
     func hasLanded(in remote: Entry<Value>?) throws -> Bool {
-        let current = Basis(remote).content
         guard wasSent else { return false }
-        if try Content.areEqual(content, current) { return true }
-        let tree = try current?.tree
-        return try Self.merge(from: basis?.content?.tree, to: content?.tree, into: tree).result == tree
+        let found = try Snapshot(remote?.value)
+        if try found.matches(Snapshot(content?.value)) { return true }
+        return try edit()?.isMade(in: found.tree, by: Rounding.slight.allows) ?? true
     }
 
     /// Makes this update start from `stored`, which is what became of the write before it.
@@ -75,35 +84,31 @@ struct QueuedWrite<Key: Hashable & Codable & Sendable, Value: Codable & Sendable
     /// - Parameter isOwn: Whether `stored` is the server's answer to that write. If it is not, someone else may have
     ///   changed a field that this update changes too. The update then stays as it is, and will meet a conflict.
     mutating func rebase(on stored: Entry<Value>?, isOwn: Bool) throws {
-        let base = Basis(stored)
-        if try !Content.areEqual(basis?.content, base.content) {
-            let (tree, clashes) = try Self.merge(
-                from: basis?.content?.tree, to: content?.tree, into: base.content?.tree)
-            guard isOwn || !clashes else { return }
-            do {
-                content = try tree.map { try JSONDecoder().decode(Content.self, from: JSONEncoder().encode($0)) }
-            } catch is DecodingError {
-                return
+        let found = try Snapshot(stored?.value)
+        if try !found.matches(Snapshot(basis?.content?.value)) {
+            let edit = try edit()
+            guard isOwn || edit?.isAhead(of: found.tree, by: Rounding.slight.allows) ?? true else { return }
+            let merged: JSONValue? = if let edit { edit.applied(to: found.tree) } else { found.tree }
+            if let merged {
+                guard let value = Snapshot<Value>.value(of: merged) else { return }
+                content = Content(value: value)
+            } else {
+                content = nil
             }
         }
-        basis = base
+        basis = Basis(stored)
     }
 
-    /// Applies the fields that differ between `old` and `new` to `remote`, and says whether it had changed one too.
-    private static func merge(
-        from old: JSONValue?, to new: JSONValue?, into remote: JSONValue?
-    ) -> (result: JSONValue?, clashes: Bool) {
-        if new == old { return (remote, false) }
-        guard let fields = new?.dictionary, var merged = remote?.dictionary else {
-            return (new, remote != old && remote != new)
-        }
-        let oldFields = old?.dictionary ?? [:]
-        var clashes = false
-        for name in Set(fields.keys).union(oldFields.keys) {
-            let field = merge(from: oldFields[name], to: fields[name], into: merged[name])
-            merged[name] = field.result
-            clashes = clashes || field.clashes
-        }
-        return (.dictionary(merged), clashes)
+    /// What the update changed, or nil if it changed nothing.
+    private func edit() throws -> JSONDifference? {
+        try JSONDifference(from: Snapshot(basis?.content?.value).tree, to: Snapshot(content?.value).tree)
+    }
+}
+
+extension EntryMetadata {
+    /// Whether an outbox's cache got the entry from a loader, such as that of `retrieve(forKey:orLoad:)`.
+    var isLoadedPastRemote: Bool {
+        get { origin["larder-loaded"] != nil }
+        set { origin["larder-loaded"] = newValue ? "1" : nil }
     }
 }

@@ -7,33 +7,7 @@ import Testing
 
 @Suite(.throttled)
 struct OutboxTests {
-    /// A remote that can be switched off, and that records what it was sent.
-    final class Server: Sendable {
-        let values = MemoryStorage<String, Int>()
-        let received = Recorder<String>()
-        let isOnline = Locked(false)
-        let losesReplies = Locked(false)
-
-        var storage: Storage<String, Int> {
-            Storage(
-                name: "server",
-                retrieve: { [self] key in
-                    guard isOnline.withLock({ $0 }) else { throw TestFailure("offline") }
-                    return try await values.retrieveIfPresent(forKey: key)
-                },
-                set: { [self] in try await write($0, $1) }, remove: { [self] in try await write(nil, $0) })
-        }
-
-        private func write(_ value: Int?, _ key: String) async throws {
-            guard isOnline.withLock({ $0 }) else { throw TestFailure("offline") }
-            guard key != "forbidden" else { throw StorageError(.accessDenied) }
-            if let value { try await values.set(value, forKey: key) } else { try await values.remove(forKey: key) }
-            received.add("\(key)=\(value.map(String.init) ?? "nil")")
-            if losesReplies.withLock({ $0 }) { throw TestFailure("the reply was lost") }
-        }
-    }
-
-    let server = Server()
+    let server = SwitchedServer()
     let clock = TestStorageClock()
     let cache = MemoryStorage<String, Int>()
     let queue = MemoryStorage<String, Data>()
@@ -48,25 +22,18 @@ struct OutboxTests {
 
     private func goOnline() { server.isOnline.withLock { $0 = true } }
 
-    @Test("An outbox is a lawful storage")
-    func laws() async throws {
-        // Whether a loaded value is kept depends on whether a removal is still waiting, as the next test shows.
-        try await checkStorageLaws(keys: ["a", "b", "c"], values: [1, 2, 3], options: .init(skipping: [.loading])) {
-            Outbox(remote: MemoryStorage<String, Int>(), cache: MemoryStorage(), queue: MemoryStorage()) { _ in .retry }
+    @Test("An outbox is a lawful storage, whether its writes are delivered or wait", arguments: [true, false])
+    func laws(delivers: Bool) async throws {
+        try await checkStorageLaws(keys: ["a", "b", "c"], values: [1, 2, 3]) { [failures] in
+            let readOnly = Storage<String, Int>(
+                retrieve: { _ in nil }, set: { _, _ in throw TestFailure() }, remove: { _ in throw TestFailure() })
+            let remote = delivers ? MemoryStorage<String, Int>().asStorage() : readOnly
+            return Outbox(remote: remote, cache: MemoryStorage(), queue: MemoryStorage()) {
+                failures.add($0)
+                return .retry
+            }
         }
-    }
-
-    @Test("A loaded value is kept, unless a removal of its key is waiting")
-    func loading() async throws {
-        let outbox = makeOutbox()
-        try await outbox.remove(forKey: "gone")
-        #expect(try await outbox.retrieve(forKey: "gone") { 1 } == 1)
-        #expect(try await outbox.retrieve(forKey: "gone") { 2 } == 2)
-
-        server.isOnline.withLock { $0 = true }
-        try await outbox.flush()
-        #expect(try await outbox.retrieve(forKey: "gone") { 3 } == 3)
-        #expect(try await outbox.retrieve(forKey: "gone") { 4 } == 3)
+        #expect(failures.all.isEmpty)
     }
 
     @Test("Offline writes are read back at once, and delivered in order when the remote returns")
