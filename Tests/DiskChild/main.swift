@@ -48,6 +48,10 @@ case "fill":
     let bounded = DiskStorage(directory: folder, sizeLimit: Int(arguments[0]), layout: layout)
     for index in 0..<100 { try await bounded.set(Data(count: 1_000), forKey: "child-\(index)") }
 
+case "interrupt":
+    let bounded = DiskStorage(directory: folder, sizeLimit: Interruption.sizeLimit, layout: layout)
+    try await Interruption(rawValue: arguments[0])?.perform(on: bounded.asStorage())
+
 case "set-typed-keys":
     try await disk.mapKeys(to: Int.self).set(Data("integer".utf8), forKey: -7)
     try await disk.mapKeys(to: UUID.self).set(Data("uuid".utf8), forKey: UUID(uuidString: arguments[0]) ?? UUID())

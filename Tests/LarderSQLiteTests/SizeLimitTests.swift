@@ -70,6 +70,29 @@ struct SizeLimitTests {
         try await storage.set(Data(count: 100_000), forKey: "b")
     }
 
+    @Test("Every kind of removal works in a full file whose changes are logged", arguments: 0..<4)
+    func removalsFromFullFile(kind: Int) async throws {
+        let limit = 128 << 10
+        let storage = try SQLiteStorage(url: scratch.url, fileSizeLimit: limit, watching: true)
+        var count = 0
+        while try await storageError({ try await storage.set(Data(count: 50), forKey: "key-\(count)") }) == nil {
+            count += 1
+        }
+        // Removing a key that is absent frees nothing, and is logged all the same.
+        let absent = (0..<100).map { String(repeating: "long", count: 500) + "\($0)" }
+        for key in absent + ["key-0"] {
+            switch kind {
+            case 0: try await storage.remove(forKey: key)
+            case 1: try await storage.remove(forKeys: [key, key + "+"])
+            case 2: try await storage.transaction(forKeys: [key]) { $0[key] = nil }
+            default: try await storage.removeAll(tagged: key)
+            }
+        }
+        #expect(try await storage.count() == (kind < 3 ? count - 1 : count))
+        await storage.close()
+        #expect(try scratch.size(ofFileEndingIn: "") <= limit)
+    }
+
     @Test("A write that the system has no room for leaves the old value")
     func systemRefusesWrite() async throws {
         try await scratch.run("set", "kept", "old")

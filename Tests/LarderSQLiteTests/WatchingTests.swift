@@ -52,6 +52,16 @@ struct WatchingTests {
         #expect(try await stack.retrieve(forKey: "a") == bytes("new"))
     }
 
+    @Test("A removal that a full file has no room to log by key drops every copy")
+    func fullFile() async throws {
+        let stack = MemoryStorage<String, Data>().combined(with: try SQLiteStorage(url: scratch.url, watching: true))
+        let key = String(repeating: "k", count: 10_000)
+        try await stack.set(contentsOf: ["a": Data(), "b": Data()])
+        try await scratch.run("remove-from-full-file", key)
+        try await eventually { stack.peek(forKey: "a") == nil && stack.peek(forKey: "b") == nil }
+        #expect(try await stack.sortedKeys() == ["a", "b"])
+    }
+
     @Test("A watch that starts on a locked file keeps no copies until it holds")
     func lockedAtFirst() async throws {
         let plain = try SQLiteStorage(url: scratch.url)

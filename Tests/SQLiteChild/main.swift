@@ -34,8 +34,22 @@ case "set":
 case "remove":
     try await SQLiteStorage(url: url).remove(forKey: arguments[0])
 
+case "remove-from-full-file":
+    try await SQLiteStorage(url: url, fileSizeLimit: 0).remove(forKey: arguments[0])
+
 case "clear":
     try await SQLiteStorage(url: url).removeAll()
+
+case "interrupt":
+    let bounded = try SQLiteStorage(url: url, sizeLimit: Interruption.sizeLimit)
+    try await Interruption(rawValue: arguments[0])?.perform(on: bounded.asStorage())
+
+case "damage-and-rebuild":
+    let file = try FileHandle(forUpdating: url)
+    try file.seek(toOffset: file.seekToEnd() - 10 * 4_096)
+    try file.write(contentsOf: Data(repeating: 0xEE, count: 4_096))
+    try file.close()
+    await (try SQLiteStorage(url: url, rebuildingIfCorrupt: true)).close()
 
 case "flood":
     let values = (0..<5_000).map { ("flood-\($0)", Data()) } + [(arguments[0], Data(arguments[1].utf8))]

@@ -37,10 +37,14 @@ extension RedisBackend {
         return try await page(of: Scan(primaries: primaries, prefix: prefix(of: query)), query, listed: Locked([]))
     }
 
-    /// Claims go first: a fill that gets in before its claim is gone leaves an entry that the second scan finds.
+    func endClaims(matching query: KeyQuery) async throws {
+        try await attempt("clearing") {
+            try await clear(keySpace.claimsPrefix + (query.prefix?.nfcBytes ?? []), with: endClaims(_:))
+        }
+    }
+
     func removeAll(matching query: KeyQuery) async throws {
         try await attempt("clearing") {
-            try await clear(keySpace.claimsPrefix + (query.prefix?.nfcBytes ?? []), with: endClaims)
             try await clear(prefix(of: query)) { names in
                 guard let tag = query.tag else { return try await unlink(names) }
                 try await remove(names, tagged: tag)

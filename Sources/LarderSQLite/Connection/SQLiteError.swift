@@ -4,6 +4,9 @@ import Larder
 
 /// A failure in SQLite's terms. Callers meet it as the underlying error of a `StorageError`.
 struct SQLiteError: Error, CustomStringConvertible {
+    /// The open file is no longer the one at its path.
+    static let fileIsGone = SQLiteError(SQLITE_NOTFOUND, message: "the file was moved or deleted while in use")
+
     private let status: Int32
     private let message: String
     /// The `errno` behind a failed system call, or 0.
@@ -25,6 +28,8 @@ struct SQLiteError: Error, CustomStringConvertible {
     /// Whether another connection holds a lock, so that trying again later can work.
     var isBusy: Bool { status == SQLITE_BUSY || status == SQLITE_PROTOCOL }
 
+    var isFull: Bool { status == SQLITE_FULL }
+
     var isCorruption: Bool { status == SQLITE_CORRUPT || status == SQLITE_NOTADB }
 
     var description: String {
@@ -45,6 +50,7 @@ struct SQLiteError: Error, CustomStringConvertible {
         case (SQLITE_PERM, _), (SQLITE_AUTH, _), (_, EACCES), (_, EPERM):
             (.accessDenied, "Check the permissions of the file and its folder.")
         case (SQLITE_TOOBIG, _): (.limitExceeded, "SQLite cannot hold an entry this large. Store less.")
+        case (SQLITE_NOTFOUND, _): (.unavailable, "Close every storage on it, and open it again.")
         case (SQLITE_CANTOPEN, _): (.unavailable, "Check the path.")
         default: (.unavailable, "Check the file and its device, then try again.")
         }

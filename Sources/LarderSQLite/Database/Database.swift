@@ -13,12 +13,14 @@ final class Database: Sendable {
 
     /// Nil in memory, where the one connection also serves reads.
     private let readers: ReaderPool?
+    private let anchor: FileAnchor?
     private let isKnownToHaveTables = Atomic(false)
 
     init(_ file: DatabaseFile?, layer: String) {
         self.file = file
         readers = file.map { ReaderPool($0, layer: layer) }
-        writes = WriteQueue {
+        anchor = file.map(FileAnchor.init)
+        writes = WriteQueue(anchor: anchor) {
             let connection = try file?.connectForWriting() ?? Connection(":memory:", flags: SQLITE_OPEN_READWRITE)
             try Schema.prepare(connection, layer: layer)
             return connection
@@ -39,6 +41,7 @@ final class Database: Sendable {
         _ options: SQLiteOptions, _ body: @escaping @Sendable (Connection) throws -> Output
     ) async throws -> Output {
         guard let readers else { return try await writes.write(CommitOptions(), timeout: options.lockTimeout, body) }
+        try anchor?.requireHeld()
         var wait: LockWait?
         while true {
             do {

@@ -87,7 +87,7 @@ struct DatabaseFile: Sendable {
 
     private func connect(_ filename: String, flags: Int32) throws -> Connection {
         guard let status = try FileStatus(path: path), Identity(status) == identity else {
-            throw SQLiteError(SQLITE_CANTOPEN, message: "the file was moved or deleted while in use")
+            throw SQLiteError.fileIsGone
         }
         // SQLite takes a file of one byte for an empty one, and would write over it.
         guard status.size != 1 else { throw SQLiteError(SQLITE_NOTADB) }

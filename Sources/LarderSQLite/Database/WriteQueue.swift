@@ -22,10 +22,15 @@ final class WriteQueue: Sendable {
     let closed = Promise<Void>()
 
     private let connect: @Sendable () throws -> Connection
+    /// Nil for a database in memory.
+    private let anchor: FileAnchor?
     private let writer = WriteConnection()
     private let state = Locked(State())
 
-    init(connect: @escaping @Sendable () throws -> Connection) { self.connect = connect }
+    init(anchor: FileAnchor?, connect: @escaping @Sendable () throws -> Connection) {
+        self.anchor = anchor
+        self.connect = connect
+    }
 
     deinit {
         _ = state.withLock { $0.spare.take() }
@@ -60,7 +65,9 @@ final class WriteQueue: Sendable {
         defer { passTurn() }
         do {
             let connection = try begin(options)
-            return try connection.commit { try body(connection) } as Output
+            let output = try connection.commit { try body(connection) }
+            try anchor?.confirm()
+            return output as Output
         } catch let error as SQLiteError where error.isBusy {
             return nil
         }
@@ -86,7 +93,8 @@ final class WriteQueue: Sendable {
     // MARK: With the turn
 
     private func begin(_ options: CommitOptions) throws -> Connection {
-        try writer.begin(options) {
+        try anchor?.requireHeld()
+        return try writer.begin(options) {
             let connection = try state.withLock { $0.spare.take() } ?? connect()
             _ = state.withLock { state in
                 state.hasConnected = true
@@ -125,6 +133,11 @@ final class WriteQueue: Sendable {
     private func commit(_ group: [WriteJob], on connection: Connection) {
         do {
             let answers = try connection.commit { try group.map { try $0.run(connection) } }
+            do { try anchor?.confirm() } catch {
+                // The group is committed, so it must not run again.
+                for job in group { job.fail(error) }
+                return
+            }
             if group[0].options.trimsLog { connection.trimLog() }
             guard answers.count > 1 else { return answers[0]() }
             // Waking a task costs as much as its statements, and the next group is waiting for this thread.

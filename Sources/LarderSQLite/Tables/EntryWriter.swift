@@ -6,11 +6,13 @@ struct RowChange: Sendable {
     let key: [UInt8]
     let entry: Entry<Data>?
     let metadata: [UInt8]
+    /// Whether it only keeps what was loaded.
+    let isFill: Bool
 
-    init(key: [UInt8], entry: Entry<Data>?) {
+    init(key: [UInt8], entry: Entry<Data>?, isFill: Bool) {
         var writer = ByteWriter()
         entry?.metadata.write(to: &writer)
-        (self.key, self.entry, metadata) = (key, entry, writer.bytes)
+        (self.key, self.entry, metadata, self.isFill) = (key, entry, writer.bytes, isFill)
     }
 
     /// What the entry counts for under a size limit.
@@ -25,7 +27,7 @@ struct EntryWriter {
     let reader: EntryReader
 
     private let writerID: Int64
-    private let isWatched: Bool
+    private let audience: ChangeLog.Audience
     /// The total size of the entries, if it is kept.
     private var size: Int?
 
@@ -38,11 +40,11 @@ struct EntryWriter {
     ) throws -> Output {
         let (connection, storage) = (reader.connection, reader.storage)
         let found = try connection.first("SELECT size, is_watched FROM storages WHERE name = ?", storage) {
-            (size: $0.isNull(0) ? nil : $0.count(0), isWatched: $0.integer(1) != 0)
+            (size: $0.isNull(0) ? nil : $0.count(0), audience: ChangeLog.Audience(rawValue: $0.integer(1)) ?? .watchers)
         }
         if found == nil { try connection.run("INSERT INTO storages (name) VALUES (?)", storage) }
         var writer = EntryWriter(
-            reader: reader, writerID: writerID, isWatched: found?.isWatched ?? false, size: found?.size)
+            reader: reader, writerID: writerID, audience: found?.audience ?? .nobody, size: found?.size)
         let output = try body(&writer)
         if let size = writer.size, size != found?.size {
             try connection.run("UPDATE storages SET size = ? WHERE name = ?", .count(size), storage)
@@ -50,13 +52,24 @@ struct EntryWriter {
         return output
     }
 
+    /// Whether a write of the key may land.
+    func isMet(_ condition: WriteCondition, forKey key: [UInt8], at now: Date) throws -> Bool {
+        if let mark = condition.mark, try !ChangeLog(reader).isUnwritten(key, since: mark.position, ignoring: writerID)
+        {
+            return false
+        }
+        guard !condition.isUnconditional else { return true }
+        return condition.isMet(by: try reader.metadata(forKey: key).flatMap { $0.isExpired(at: now) ? nil : $0 })
+    }
+
     mutating func apply(_ change: RowChange) throws {
+        // Even the removal of an absent key is logged, since others may have a copy of it, or be loading one.
+        if audience == .watchers || !change.isFill { try log(change.key) }
         let found = try reader.row(forKey: change.key)
         let old = found?.row
         guard let entry = change.entry else {
             if let old { try drop(old) }
-            // A watcher may still have a copy of an entry that was evicted here.
-            return try log(change.key)
+            return
         }
         let deadline = SQLArgument.date(entry.metadata.expiresAt)
         if let old {
@@ -75,14 +88,23 @@ struct EntryWriter {
         }
         size = size.map { $0 &+ change.size &- (old?.size ?? 0) }
         try noteUse(ofEntry: id)
-        try log(change.key)
+    }
+
+    /// Tells the loads under way that a clearing begins.
+    func logClearing() throws {
+        if audience != .nobody { try ChangeLog(reader).appendClearing(writerID: writerID) }
+    }
+
+    /// Frees the room that the storage takes in the change log.
+    func collapseLog() throws {
+        if audience != .nobody { try ChangeLog(reader).collapse() }
     }
 
     /// Removes one page of a clearing.
     mutating func clear(_ rows: [EntryRow]) throws {
         for row in rows { try drop(row) }
         // Where entries are evicted, watchers may have copies of keys that are no longer here to be named.
-        for key in size == nil ? rows.map(\.key) : [nil] { try log(key) }
+        for key in size == nil && audience == .watchers ? rows.map(\.key) : [nil] { try log(key) }
     }
 
     /// Returns what it dropped.
@@ -138,6 +160,6 @@ struct EntryWriter {
     }
 
     private func log(_ key: [UInt8]?) throws {
-        if isWatched { try ChangeLog(reader).append(key, writerID: writerID) }
+        if audience != .nobody { try ChangeLog(reader).append(key, writerID: writerID) }
     }
 }

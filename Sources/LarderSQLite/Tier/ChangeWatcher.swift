@@ -56,9 +56,9 @@ final class ChangeWatcher: Sendable {
     private func catchUp(_ tier: Tier, from position: Int64?, _ options: SQLiteOptions) async -> Int64? {
         do {
             guard let position else {
-                var end = try await tier.read(options) { try ChangeLog($0).position() }
+                var end = try await tier.read(options) { try ChangeLog($0).position(for: .watchers) }
                 if end == nil, !options.isReadOnly {
-                    end = try await tier.write(options) { try ChangeLog($0.reader).start() }
+                    end = try await tier.write(options) { try ChangeLog($0.reader).start(for: .watchers) }
                 }
                 context.reportWatching(end != nil)
                 return end

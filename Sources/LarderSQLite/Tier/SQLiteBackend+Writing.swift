@@ -5,7 +5,7 @@ extension SQLiteBackend: ImmediateBackend {
     var writesAtOnce: Bool { !options.commit.waitsForDevice }
 
     func writeAtOnce(_ mutation: Mutation<String, Data>) throws -> Bool {
-        let changes = [try rowChange(for: mutation)]
+        let changes = [try rowChange(for: mutation, isFill: false)]
         let tier = try usableTier(key: mutation.key, writes: true)
         let now = context.now
         do {
@@ -13,13 +13,16 @@ extension SQLiteBackend: ImmediateBackend {
                 try apply(changes, after: recentReads(of: tier), at: now, with: &$0)
             }
             return finish(changes, evictions: evictions, in: tier)
+        } catch let error as SQLiteError where error.isFull && mutation.entry == nil {
+            // The ordinary way makes room for a removal.
+            return false
         } catch {
             throw StorageError.explaining(error, layer: context.name, action: "writing", key: mutation.key)
         }
     }
 
     func write(_ mutation: Mutation<String, Data>, if condition: WriteCondition) async throws -> Entry<Data>? {
-        guard try await commit([mutation], if: condition.isUnconditional ? [] : [(mutation.key, condition)]) else {
+        guard try await commit([mutation], if: [(mutation.key, condition)]) else {
             throw StorageError(.conflict, layer: context.name, key: mutation.key)
         }
         return nil
@@ -37,19 +40,19 @@ extension SQLiteBackend: ImmediateBackend {
     func commit(
         _ mutations: [Mutation<String, Data>], if conditions: [(key: String, condition: WriteCondition)]
     ) async throws -> Bool {
-        let changes = try mutations.map(rowChange)
+        let isFill = conditions.contains { $0.condition.mark?.isForFill == true }
+        let changes = try mutations.map { try rowChange(for: $0, isFill: isFill) }
         let checks = try conditions.map { (try storedBytes(of: $0.key), $0.condition) }
         let key = mutations.count == 1 ? mutations[0].key : nil
 
         return try await withTier(key == nil ? "writing a batch" : "writing", key: key, writes: true) { tier in
             let (now, reads) = (context.now, recentReads(of: tier))
-            let evictions = try await tier.write(options) { writer -> Int? in
-                for (key, condition) in checks {
-                    let current = try writer.reader.metadata(forKey: key)
-                    guard condition.isMet(by: current?.isExpired(at: now) == true ? nil : current) else { return nil }
-                }
+            let write: @Sendable (inout EntryWriter) throws -> Int? = { writer in
+                for (key, condition) in checks where try !writer.isMet(condition, forKey: key, at: now) { return nil }
                 return try self.apply(changes, after: reads, at: now, with: &writer)
             }
+            let onlyRemoves = changes.allSatisfy { $0.entry == nil }
+            let evictions = try await onlyRemoves ? tier.remove(options, write) : tier.write(options, write)
             return finish(changes, evictions: evictions, in: tier)
         }
     }
@@ -76,10 +79,10 @@ extension SQLiteBackend: ImmediateBackend {
         return true
     }
 
-    private func rowChange(for mutation: Mutation<String, Data>) throws -> RowChange {
+    private func rowChange(for mutation: Mutation<String, Data>, isFill: Bool) throws -> RowChange {
         let key = mutation.key
         try options.limits.checkValue(ofSize: mutation.entry?.value.count ?? 0, forKey: key, layer: context.name)
-        let change = RowChange(key: try storedBytes(of: key), entry: mutation.entry)
+        let change = RowChange(key: try storedBytes(of: key), entry: mutation.entry, isFill: isFill)
         guard let limit = options.sizeLimit, change.size > limit else { return change }
         throw StorageError(
             .limitExceeded, layer: context.name, key: key,

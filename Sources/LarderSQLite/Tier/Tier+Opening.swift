@@ -54,10 +54,10 @@ extension Tier {
             opening.connection = connection
             guard options.isWatching else { return opening }
             let log = ChangeLog(EntryReader(connection, storage: options.name))
-            opening.logPosition = try log.position()
+            opening.logPosition = try log.position(for: .watchers)
             guard opening.logPosition == nil else { return opening }
             try connection.beginWriting()
-            opening.logPosition = try connection.commit(after: log.start)
+            opening.logPosition = try connection.commit { try log.start(for: .watchers) }
         } catch let error as SQLiteError where error.isBusy {
             // The rest is left for later.
         }
@@ -66,7 +66,7 @@ extension Tier {
 
     private static func examineWithoutWriting(_ file: DatabaseFile, _ options: SQLiteOptions) throws -> Opening {
         let position = try ReaderPool(file, layer: options.layer).read {
-            try ChangeLog(EntryReader($0, storage: options.name)).position()
+            try ChangeLog(EntryReader($0, storage: options.name)).position(for: .watchers)
         }
         guard options.isWatching, position == nil else { return Opening(logPosition: position) }
         throw StorageError(

@@ -6,11 +6,31 @@ extension Tier {
     /// A removal of fewer bytes leaves it to the next regular checkpoint to shrink the file.
     private static let worthTrimming = 64 << 10
 
+    /// Commits a write that only removes, which must work in a file that is at its limit.
+    ///
+    /// Logging a removal takes room. If there is none, the log gives way, and the limit is lifted for that one commit.
+    @discardableResult
+    func remove<Output: Sendable>(
+        _ options: SQLiteOptions, _ body: @escaping @Sendable (inout EntryWriter) throws -> Output
+    ) async throws -> Output {
+        do {
+            return try await write(options, body)
+        } catch let error as SQLiteError where error.isFull && options.commit.fileSizeLimit != nil {
+            var unlimited = options
+            unlimited.commit.fileSizeLimit = nil
+            return try await write(unlimited) { writer in
+                let output = try body(&writer)
+                try writer.collapseLog()
+                return output
+            }
+        }
+    }
+
     func removeAll(matching query: KeyQuery, _ options: SQLiteOptions) async throws {
         var last: EntryRow?
         var freed = 0
         repeat {
-            let page = try await write(options.forRemoving) { [last] writer in
+            let page = try await remove(options) { [last] writer in
                 let page = try writer.reader.page(matching: query, after: last)
                 try writer.clear(page.rows)
                 return page
@@ -29,7 +49,7 @@ extension Tier {
         while let deadline = try await read(options, { try $0.earliestDeadline() }), deadline <= now {
             try Task.checkCancellation()
             if isClosed.load(ordering: .relaxed) { break }
-            let rows = try await write(options.forRemoving) {
+            let rows = try await remove(options) {
                 try $0.dropExpired(at: now, limit: EntryReader.pageLength)
             }
             guard !rows.isEmpty else { break }
@@ -65,14 +85,5 @@ extension Tier {
 
     private func trimLog(_ options: SQLiteOptions) async throws {
         try await database.writes.write(CommitOptions(trimsLog: true), timeout: options.lockTimeout) { _ in }
-    }
-}
-
-extension SQLiteOptions {
-    /// Making room must work in a file that is at its limit.
-    fileprivate var forRemoving: Self {
-        var options = self
-        options.commit.fileSizeLimit = nil
-        return options
     }
 }

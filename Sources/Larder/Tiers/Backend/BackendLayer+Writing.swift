@@ -132,7 +132,7 @@ extension BackendLayer {
             guard var revised = try await backend.write(mutation, if: condition) else { return mutation }
             revised.provenance = .revised
             return Mutation(key: mutation.key, entry: revised)
-        } catch StorageError.Code.conflict where !condition.isUnconditional {
+        } catch StorageError.Code.conflict where !condition.isUnconditional || condition.mark != nil {
             return nil
         } catch {
             throw failure(error, of: mutation)
@@ -144,6 +144,8 @@ extension BackendLayer {
     }
 
     private func clear(_ selection: Selection<Key>) async throws {
+        // Claims go first: a fill that gets in before its claim has ended leaves an entry that the clearing finds.
+        try await attempt("clearing") { try await claimingBackend?.endClaims(matching: selection.query) }
         guard selection.filter != nil else {
             return try await attempt("clearing") { try await backend.removeAll(matching: selection.query) }
         }

@@ -6,7 +6,7 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
 
     // The backend again, where it can do more. Such a cast takes microseconds, so it is made once.
     let immediateBackend: (any ImmediateBackend<Key, Value>)?
-    private let claimingBackend: (any ClaimingBackend<Key, Value>)?
+    let claimingBackend: (any ClaimingBackend<Key, Value>)?
 
     package init(_ backend: some StorageBackend<Key, Value>) {
         self.backend = backend

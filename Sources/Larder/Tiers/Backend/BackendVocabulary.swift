@@ -23,6 +23,8 @@ public struct WriteCondition: Sendable {
     public let expected: EntryMetadata?
     /// Set by a ``ClaimingBackend`` for its own use.
     package var token: String?
+    /// Set by the claim on a ``LoggingBackend``.
+    package var mark: LogMark?
 
     /// The write lands whatever the key holds.
     public static let always: WriteCondition = WriteCondition(isUnconditional: true, expected: nil)

@@ -80,6 +80,9 @@ package protocol ClaimingBackend<Key, Value>: StorageBackend {
     ///
     /// Call `noteFill()` on the reservation if the key has an entry by now, and `onEnd` to give a lease back.
     func claim(_ key: Key, _ reservation: Reservation) async throws -> WriteCondition
+
+    /// Keeps the loads under way, in every process, from filling keys that match. It comes before their removal.
+    func endClaims(matching query: KeyQuery) async throws
 }
 
 /// A backend whose `write(batch:)` saves round trips, and so is called even without `.atomicBatches`.

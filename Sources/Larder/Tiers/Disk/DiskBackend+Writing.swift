@@ -34,7 +34,7 @@ extension DiskBackend: ImmediateBackend {
             let staged = try stage(entry, header: header(for: entry, key: key), for: key)
             var landed: Void?
             defer { if landed == nil { staged.discard() } }
-            landed = try tier.lock.ifFree { try install(staged, for: key, in: $0) }
+            landed = try tier.lock.ifFree { try install(staged, for: key, if: .always, in: $0) }
             return landed != nil
         } catch  where error is LockedFolder.Missing || (error as? SystemCallError)?.code == ENOENT {
             return false
@@ -55,7 +55,9 @@ extension DiskBackend: ImmediateBackend {
                 try tier.createFolderIfMissing(options)
             }
         }
-        if let limit = options.sizeLimit { await tier.keepWithin(limit, sparing: key.fileName) }
+        if let limit = options.sizeLimit {
+            await tier.keepWithin(limit, sparing: key.fileName, timeout: options.lockTimeout)
+        }
     }
 
     /// Writes the files under temporary names, and takes the lock only to check the condition and rename them.
@@ -66,8 +68,7 @@ extension DiskBackend: ImmediateBackend {
         var landed: Void?
         defer { if landed == nil { staged.discard() } }
         landed = try await tier.lock.hold(timeout: options.lockTimeout) { [self] folder in
-            try require(condition, of: key)
-            try install(staged, for: key, in: folder)
+            try install(staged, for: key, if: condition, in: folder)
         }
         guard landed != nil else { throw SystemCallError("open", code: ENOENT) }
         try tier.format.folder.flush(for: options.durability)
@@ -99,7 +100,10 @@ extension DiskBackend: ImmediateBackend {
         }
     }
 
-    private func install(_ staged: StagedEntry, for key: DiskKey, in folder: borrowing LockedFolder) throws {
+    private func install(
+        _ staged: StagedEntry, for key: DiskKey, if condition: WriteCondition, in folder: borrowing LockedFolder
+    ) throws {
+        try admitWrite(of: key, if: condition, in: folder)
         let olderFiles = try tier.format.olderFiles(of: key)
         if let keyFile = staged.keyFile { try folder.rename(keyFile.temporary, to: keyFile.name) }
         try tier.install(staged.file, for: key, size: staged.size, expiresAt: staged.expiresAt, in: folder)
@@ -108,7 +112,7 @@ extension DiskBackend: ImmediateBackend {
 
     private func remove(_ key: DiskKey, if condition: WriteCondition) async throws {
         let removed: Void? = try await tier.lock.hold(timeout: options.lockTimeout) { [self] folder in
-            try require(condition, of: key)
+            try admitWrite(of: key, if: condition, in: folder)
             // The file that reads use goes last, so that none of them sees an older value.
             for name in try tier.format.olderFiles(of: key).reversed() + [key.fileName] {
                 try tier.delete(name, in: folder)
@@ -116,16 +120,6 @@ extension DiskBackend: ImmediateBackend {
         }
         guard removed != nil || condition.isMet(by: nil) else { throw conflict(on: key) }
         try tier.format.folder.flush(for: options.durability)
-    }
-
-    private func require(_ condition: WriteCondition, of key: DiskKey) throws {
-        guard !condition.isUnconditional else { return }
-        let current = try tier.format.metadata(of: key).flatMap { $0.isExpired(at: context.now) ? nil : $0 }
-        guard condition.isMet(by: current) else { throw conflict(on: key) }
-    }
-
-    private func conflict(on key: DiskKey) -> StorageError {
-        StorageError(.conflict, layer: context.name, key: key.spelling)
     }
 
     private func requireRoom(for fileSize: Int, key: String) throws {

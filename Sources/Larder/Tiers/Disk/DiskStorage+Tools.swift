@@ -60,8 +60,8 @@ extension DiskStorage {
         do {
             let expiring = Array(try await tier.findDeadlines().keys)
             return Pruning(
-                expiredCount: try await tier.deleteExpired(among: expiring),
-                leftoverCount: try await tier.deleteLeftovers())
+                expiredCount: try await tier.deleteExpired(among: expiring, options: backend.options),
+                leftoverCount: try await tier.deleteLeftovers(options: backend.options))
         } catch {
             throw tier.explain(error, "pruning")
         }

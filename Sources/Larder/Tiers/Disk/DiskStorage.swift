@@ -7,7 +7,7 @@ import Foundation
 ///     try await cities.set(kharkiv, forKey: "Kharkiv")
 ///
 /// Any string is a valid key. A write replaces its file in one step, so a reader or a crash finds a whole value, and
-/// `update` is atomic even across processes. The first write creates the folder, and foreign files in it are left alone.
+/// `update` is atomic even across processes. The first write or load creates the folder. Foreign files are left alone.
 ///
 /// All values for one folder in a process are one tier: they share their observers, statistics and clock.
 public struct DiskStorage: StorageWrapper {

@@ -31,8 +31,10 @@ struct DiskFolder {
         DiskStorage(directory: url, sizeLimit: sizeLimit, layout: layout, watching: watching)
     }
 
-    /// Everything in the folder, hidden files too.
-    func names() throws -> [String] { try FileManager.default.contentsOfDirectory(atPath: url.path).sorted() }
+    /// Everything in the folder, hidden files too, but for the records that Larder keeps beside the entries.
+    func names() throws -> [String] {
+        try FileManager.default.contentsOfDirectory(atPath: url.path).filter { $0 != ".larder-writes-1" }.sorted()
+    }
 
     func onlyFile() throws -> URL {
         let names = try names()

@@ -70,6 +70,25 @@ struct DiskProcessTests {
         #expect(try await disk.diskKeys().count { $0.hasPrefix("parent") } == 20)
     }
 
+    @Test("A write to a locked folder that is over its limit does not wait for the eviction, which comes later")
+    func impatientEviction() async throws {
+        let folder = try DiskFolder()
+        for index in 0..<10 { try await folder.open().set(Data(count: 1_000), forKey: "key-\(index)") }
+        let holder = open(folder.url.path, O_RDONLY | O_CLOEXEC)
+        defer { close(holder) }
+        try #require(flock(holder, LOCK_EX) == 0)
+
+        let (disk, failures) = (
+            DiskStorage(directory: folder.url, sizeLimit: 5_000, lockTimeout: .zero), Recorder<any Error>()
+        )
+        let reporting = disk.onBackgroundFailure(failures.add)
+        #expect(try await storageError { try await reporting.set(Data(), forKey: "new") }?.code == .unavailable)
+        // Had the write waited for the eviction in the background, that would have given up and said so by now.
+        #expect(failures.all.isEmpty)
+        flock(holder, LOCK_UN)
+        try await eventually { try await disk.size() <= 5_000 }
+    }
+
     @Test(
         "While the folder is locked, reads go on, and writers wait without threads or files, give up or are cancelled")
     func heldLock() async throws {

@@ -28,6 +28,12 @@ struct LockedFolder: ~Copyable {
         close(descriptor)
     }
 
+    /// Nil if there is no such file.
+    func open(_ name: String, flags: Int32) throws -> OpenFile? {
+        guard let file = try systemCallIfPresent("open", { openat(descriptor, name, flags) }) else { return nil }
+        return OpenFile(owning: file)
+    }
+
     func rename(_ file: TemporaryFile, to name: String) throws {
         try systemCall("rename") { renameat(descriptor, file.name, descriptor, name) }
     }

@@ -1,10 +1,10 @@
 import Foundation
 
-/// A file that is open for reading. It closes with this value.
+/// A file that is open. It closes with this value.
 struct OpenFile: ~Copyable {
     private let descriptor: Int32
 
-    /// Nil if there is no such file.
+    /// Opens a file for reading. Nil if there is no such file.
     init?(path: String) throws(SystemCallError) {
         // Without `O_NONBLOCK`, a pipe that someone left in the folder would hang the call.
         guard let descriptor = try systemCallIfPresent("open", { open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) }) else {
@@ -12,6 +12,8 @@ struct OpenFile: ~Copyable {
         }
         self.descriptor = descriptor
     }
+
+    init(owning descriptor: Int32) { self.descriptor = descriptor }
 
     deinit { close(descriptor) }
 
@@ -45,6 +47,12 @@ struct OpenFile: ~Copyable {
             done += more
         }
         return Data(bytesNoCopy: bytes, count: count, deallocator: .free)
+    }
+
+    /// Writes a few bytes in place.
+    func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SystemCallError) {
+        let count = try systemCall("write") { pwrite(descriptor, bytes.baseAddress, bytes.count, off_t(offset)) }
+        guard count == bytes.count else { throw SystemCallError("write", code: ENOSPC) }
     }
 
     /// Apple's systems refuse to read or write 2 GiB in one call.

@@ -38,12 +38,12 @@ extension DiskTier {
 
     /// Deletes the temporary files and key files of writers that died. Returns how many there were.
     @discardableResult
-    func deleteLeftovers() async throws -> Int {
+    func deleteLeftovers(options: DiskOptions = DiskOptions()) async throws -> Int {
         let isLeftover: @Sendable (String) throws -> Bool = { [format] in
             try TemporaryFile.isAbandoned($0, in: format.folder) || format.isStrayKeyFile($0)
         }
         let leftovers = try await ThreadPool.blocking.run { [format] in try format.folder.names().filter(isLeftover) }
-        return try await delete(Array(leftovers), where: isLeftover)
+        return try await delete(Array(leftovers), options: options, where: isLeftover)
     }
 
     /// The deadlines in the folder's files.
@@ -61,9 +61,9 @@ extension DiskTier {
 
     /// Deletes those of the files that have expired, going by what they hold now. Returns how many there were.
     @discardableResult
-    func deleteExpired(among names: [String]) async throws -> Int {
+    func deleteExpired(among names: [String], options: DiskOptions = DiskOptions()) async throws -> Int {
         let now = context.now
-        let count = try await delete(names) { [self] name in
+        let count = try await delete(names, options: options) { [self] name in
             guard let deadline = deadline(in: name) else { return false }
             if deadline > now { deadlines.suggest(deadline, for: name) }
             return deadline <= now

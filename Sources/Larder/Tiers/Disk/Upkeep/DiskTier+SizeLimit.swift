@@ -23,9 +23,10 @@ extension DiskTier {
     }
 
     /// Evicts after a write, and looks at the folder again whenever a quarter of the limit has been written.
-    func keepWithin(_ limit: Int, sparing spared: String) async {
+    func keepWithin(_ limit: Int, sparing spared: String, timeout: Duration) async {
         let needsSurvey = ledger.withLock { $0?.bytesSinceSurvey ?? 0 > limit / 4 && $0?.beginSurvey() == true }
-        await evict(toFit: limit, sparing: spared)
+        // A writer that gives up on the lock, or is cancelled, must not leave the folder too large.
+        if await !evict(toFit: limit, sparing: spared, timeout: timeout) { evictInBackground(toFit: limit) }
         if needsSurvey { Worker.detach { await self.survey(limit: limit) } }
     }
 
@@ -45,16 +46,22 @@ extension DiskTier {
             }
         }
         // What this process wrote meanwhile may have been written under a larger limit, so it is no reason to evict.
-        if ledger.withLock({ $0?.endSurvey(found: found) }) == true { await evict(toFit: limit, sparing: nil) }
+        if ledger.withLock({ $0?.endSurvey(found: found) }) == true { evictInBackground(toFit: limit) }
     }
 
-    private func evict(toFit limit: Int, sparing spared: String?) async {
-        guard prepareEviction(toFit: limit) else { return }
-        await inUpkeep("evicting") {
+    /// No write waits for this, so it can be more patient than any of them.
+    private func evictInBackground(toFit limit: Int) {
+        Worker.detach { _ = await self.evict(toFit: limit, sparing: nil, timeout: DiskOptions().lockTimeout) }
+    }
+
+    /// Returns false if it stopped waiting for the lock.
+    private func evict(toFit limit: Int, sparing spared: String?, timeout: Duration) async -> Bool {
+        guard prepareEviction(toFit: limit) else { return true }
+        do {
             var isDone: Bool? = false
             while isDone == false {
                 try requireOpen()
-                isDone = try await lock.hold(timeout: DiskOptions().lockTimeout) { [self] folder -> Bool in
+                isDone = try await lock.hold(timeout: timeout) { [self] folder -> Bool in
                     for _ in 0..<Self.deletionsPerLock {
                         guard let victim = ledger.withLock({ $0?.nextVictim(limit: limit, sparing: spared) }) else {
                             return true
@@ -65,9 +72,11 @@ extension DiskTier {
                 }
             }
             if isDone == nil { try noteIfFolderIsMissing() }
+            return true
+        } catch {
+            context.reportFailure(explain(error, "evicting"))
+            return !(error is FolderLock.TimedOut || error is CancellationError)
         }
-        // A writer that is cancelled while it waits for the lock must not leave the folder too large.
-        if Task.isCancelled { Worker.detach { await self.evict(toFit: limit, sparing: spared) } }
     }
 
     /// Returns whether the folder is too large. Any sorting is done here, before the folder's lock is taken.
