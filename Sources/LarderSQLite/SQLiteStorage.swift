@@ -25,7 +25,7 @@ public struct SQLiteStorage: StorageWrapper {
     ///   - url: The database file, on a local disk.
     ///   - name: Which of the file's storages to open. Each has keys of its own.
     ///   - sizeLimit: How many bytes of keys, values and metadata to keep. A write that goes past it evicts the entries
-    ///     that were least recently used.
+    ///     that are least worth keeping, going by how often and how lately they were used.
     ///   - fileSizeLimit: How large the file may grow, in bytes. A write that needs more throws `.outOfSpace`.
     ///   - durability: What a write survives once it has returned.
     ///   - watching: Whether changes by other processes reach observers, and drop the copies in front.

@@ -41,6 +41,10 @@ switch command {
 case "set":
     try await disk.set(Data(arguments[1].utf8), forKey: arguments[0])
 
+case "set-within":
+    let bounded = DiskStorage(directory: folder, sizeLimit: Int(arguments[0]), layout: layout)
+    try await bounded.set(Data(arguments[2].utf8), forKey: arguments[1])
+
 case "remove":
     try await disk.remove(forKey: arguments[0])
 

@@ -12,6 +12,7 @@ let usage = """
 
     larder-bench hit-ratios FOLDER   replay the traces that FOLDER/hit-ratios.tsv lists
       --larderctl PATH               replay through that program, and not on a MemoryStorage directly
+      --all-stacks                   replay the long traces too through a memory over Disk and SQLite
       --chart FILE                   also draw hit ratio against capacity, as SVG
 
     larder-bench soak                run a mixed load, and check that memory, descriptors and disk use stay flat

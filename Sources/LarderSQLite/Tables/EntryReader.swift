@@ -36,11 +36,14 @@ struct EntryReader {
         }
     }
 
-    func metadata(forKey key: [UInt8]) throws -> EntryMetadata? {
-        try connection.first("SELECT metadata FROM entries WHERE storage = ? AND key = ?", storage, .bytes(key)) {
-            try $0.metadata(0)
+    /// An entry without its value.
+    func head(forKey key: [UInt8]) throws -> (id: Int64, metadata: EntryMetadata)? {
+        try connection.first("SELECT id, metadata FROM entries WHERE storage = ? AND key = ?", storage, .bytes(key)) {
+            ($0.integer(0), try $0.metadata(1))
         }
     }
+
+    func metadata(forKey key: [UInt8]) throws -> EntryMetadata? { try head(forKey: key)?.metadata }
 
     func row(forKey key: [UInt8]) throws -> (row: EntryRow, hasTags: Bool)? {
         try connection.first(
@@ -87,7 +90,13 @@ struct EntryReader {
         ) { $0.date(0) } ?? nil
     }
 
-    func leastRecentlyUsedRow() throws -> EntryRow? {
+    func row(withID id: Int64) throws -> EntryRow? {
+        try connection.first(
+            "SELECT id, key, expires_at, size FROM entries WHERE id = ? AND storage = ?", .integer(id), storage,
+            read: EntryRow.init)
+    }
+
+    func rowWrittenLongestAgo() throws -> EntryRow? {
         try connection.first(
             """
             SELECT id, key, expires_at, size FROM uses CROSS JOIN entries ON id = entry

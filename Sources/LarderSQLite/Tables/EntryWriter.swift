@@ -21,12 +21,13 @@ struct RowChange: Sendable {
 
 /// Changes one storage's entries within a write transaction, and keeps the other tables in step with them.
 ///
-/// The total size, the order of use and the change log each cost a page a commit. So they are kept only for a storage
+/// The total size, the order of writes and the change log each cost a page a commit. So they are kept only for a storage
 /// whose row asks for them, and then by every process.
 struct EntryWriter {
     let reader: EntryReader
 
     private let writerID: Int64
+    private let books: Books<Int64>
     private let audience: ChangeLog.Audience
     /// The total size of the entries, if it is kept.
     private var size: Int?
@@ -36,7 +37,7 @@ struct EntryWriter {
 
     /// Runs `body` with a writer, then saves the total size.
     static func run<Output>(
-        _ reader: EntryReader, writerID: Int64, _ body: (inout EntryWriter) throws -> Output
+        _ reader: EntryReader, writerID: Int64, books: Books<Int64>, _ body: (inout EntryWriter) throws -> Output
     ) throws -> Output {
         let (connection, storage) = (reader.connection, reader.storage)
         let found = try connection.first("SELECT size, is_watched FROM storages WHERE name = ?", storage) {
@@ -44,7 +45,7 @@ struct EntryWriter {
         }
         if found == nil { try connection.run("INSERT INTO storages (name) VALUES (?)", storage) }
         var writer = EntryWriter(
-            reader: reader, writerID: writerID, audience: found?.audience ?? .nobody, size: found?.size)
+            reader: reader, writerID: writerID, books: books, audience: found?.audience ?? .nobody, size: found?.size)
         let output = try body(&writer)
         if let size = writer.size, size != found?.size {
             try connection.run("UPDATE storages SET size = ? WHERE name = ?", .count(size), storage)
@@ -87,7 +88,8 @@ struct EntryWriter {
             try connection.run("INSERT INTO tags VALUES (?, ?, ?)", storage, .bytes(tag.nfcBytes), .integer(id))
         }
         size = size.map { $0 &+ change.size &- (old?.size ?? 0) }
-        try noteUse(ofEntry: id)
+        if size != nil { try connection.run("REPLACE INTO uses (storage, entry) VALUES (?, ?)", storage, .integer(id)) }
+        books.noteWrite(of: LedgerEntry(id: id, name: change.key, size: change.size))
     }
 
     /// Tells the loads under way that a clearing begins.
@@ -116,7 +118,7 @@ struct EntryWriter {
 
     // MARK: The size limit
 
-    /// Has the size and the order of use kept from now on.
+    /// Has the size and the order of writes kept from now on.
     mutating func startMeasuring() throws {
         guard size == nil else { return }
         size = try connection.first("SELECT sum(size) FROM entries WHERE storage = ?", storage) { $0.count(0) }
@@ -124,24 +126,25 @@ struct EntryWriter {
             "INSERT INTO uses (storage, entry) SELECT storage, id FROM entries WHERE storage = ? ORDER BY id", storage)
     }
 
-    /// Makes the entry the last to be evicted, if it still exists.
-    func noteUse(ofEntry id: Int64) throws {
-        guard size != nil else { return }
-        try connection.run(
-            "REPLACE INTO uses (storage, entry) SELECT storage, id FROM entries WHERE id = ? AND storage = ?",
-            .integer(id), storage)
-    }
-
-    /// Drops expired entries, then the least recently used, until the rest fit. Returns how many went.
+    /// Drops expired entries, then those least worth keeping, until the rest fit. Returns how many went.
     mutating func evict(toFit limit: Int, at now: Date) throws -> Int {
         var count = 0
         while let size, size > limit,
-            let row = try reader.expiredRows(at: now, limit: 1).first ?? reader.leastRecentlyUsedRow()
+            let row = try reader.expiredRows(at: now, limit: 1).first ?? nextVictim(limit: limit)
         {
             try drop(row)
             count += 1
         }
         return count
+    }
+
+    /// The limit holds even where the books fall short, as they do until a large storage has been surveyed.
+    private func nextVictim(limit: Int) throws -> EntryRow? {
+        while books.isComplete, let id = books.nextVictim(limit: limit) {
+            // Another process may have removed it.
+            if let row = try reader.row(withID: id) { return row }
+        }
+        return try reader.rowWrittenLongestAgo()
     }
 
     // MARK: Bookkeeping
@@ -150,6 +153,7 @@ struct EntryWriter {
     private mutating func drop(_ row: EntryRow) throws {
         try connection.run("DELETE FROM entries WHERE id = ?", .integer(row.id))
         try removeTags(of: row)
+        books.noteRemoval(of: row.id)
         guard let total = size else { return }
         try connection.run("DELETE FROM uses WHERE entry = ?", .integer(row.id))
         size = total &- row.size

@@ -34,6 +34,13 @@ enum Schema {
         PRAGMA user_version = \(version);
         """
 
+    /// A table that a file gains when it is first needed. Its rows have a version of their own.
+    static let useRecords = """
+        CREATE TABLE IF NOT EXISTS use_records (
+            storage TEXT NOT NULL, version INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (storage, version)
+        )
+        """
+
     /// Makes a connection fit for writing, and gives an empty database its tables. Any other database is left as it is.
     static func prepare(_ connection: Connection, layer: String) throws {
         let isEmpty = try !exists(in: connection, layer: layer)

@@ -7,10 +7,11 @@ extension SQLiteBackend: ImmediateBackend {
     func writeAtOnce(_ mutation: Mutation<String, Data>) throws -> Bool {
         let changes = [try rowChange(for: mutation, isFill: false)]
         let tier = try usableTier(key: mutation.key, writes: true)
+        guard options.sizeLimit == nil || tier.books.isComplete else { return false }
         let now = context.now
         do {
             let evictions = try tier.writeAtOnce(options) {
-                try apply(changes, after: recentReads(of: tier), at: now, with: &$0)
+                try apply(changes, to: tier, at: now, with: &$0)
             }
             return finish(changes, evictions: evictions, in: tier)
         } catch let error as SQLiteError where error.isFull && mutation.entry == nil {
@@ -46,10 +47,11 @@ extension SQLiteBackend: ImmediateBackend {
         let key = mutations.count == 1 ? mutations[0].key : nil
 
         return try await withTier(key == nil ? "writing a batch" : "writing", key: key, writes: true) { tier in
-            let (now, reads) = (context.now, recentReads(of: tier))
+            if options.sizeLimit != nil { await tier.books.waitForOpening() }
+            let now = context.now
             let write: @Sendable (inout EntryWriter) throws -> Int? = { writer in
                 for (key, condition) in checks where try !writer.isMet(condition, forKey: key, at: now) { return nil }
-                return try self.apply(changes, after: reads, at: now, with: &writer)
+                return try self.apply(changes, to: tier, at: now, with: &writer)
             }
             let onlyRemoves = changes.allSatisfy { $0.entry == nil }
             let evictions = try await onlyRemoves ? tier.remove(options, write) : tier.write(options, write)
@@ -57,24 +59,28 @@ extension SQLiteBackend: ImmediateBackend {
         }
     }
 
-    private func recentReads(of tier: Tier) -> Set<Int64> { options.sizeLimit == nil ? [] : tier.takeRecentReads() }
-
     /// Returns how many entries were evicted.
     private func apply(
-        _ changes: [RowChange], after reads: Set<Int64>, at now: Date, with writer: inout EntryWriter
+        _ changes: [RowChange], to tier: Tier, at now: Date, with writer: inout EntryWriter
     ) throws -> Int {
         // This keeps a file tidy even if no process that writes it lives long enough for a sweep.
         let expired = changes.earliestDeadline == nil ? [] : try writer.dropExpired(at: now, limit: 2 * changes.count)
-        if options.sizeLimit != nil { try writer.startMeasuring() }
-        for id in reads { try writer.noteUse(ofEntry: id) }
-        for change in changes { try writer.apply(change) }
-        return try expired.count + (options.sizeLimit.map { try writer.evict(toFit: $0, at: now) } ?? 0)
+        guard let limit = options.sizeLimit else {
+            for change in changes { try writer.apply(change) }
+            return expired.count
+        }
+        try writer.startMeasuring()
+        return try tier.catchingUp(with: writer.reader) {
+            for change in changes { try writer.apply(change) }
+            return try expired.count + writer.evict(toFit: limit, at: now)
+        }
     }
 
     /// Follows up a commit. Returns false if `evictions` is nil, which means that nothing was written.
     private func finish(_ changes: [RowChange], evictions: Int?, in tier: Tier) -> Bool {
         guard let evictions else { return false }
         if evictions > 0 { context.reportEvictions(evictions) }
+        if let limit = options.sizeLimit { tier.followUpWrite(limit: limit) }
         if let deadline = changes.earliestDeadline { tier.expiryTimer.schedule(for: deadline) }
         return true
     }

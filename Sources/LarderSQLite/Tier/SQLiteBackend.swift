@@ -2,7 +2,7 @@ import Foundation
 import Larder
 
 /// One opening of a ``Tier``, with its own options.
-final class SQLiteBackend: StorageBackend {
+final class SQLiteBackend: ProbingBackend {
     typealias Key = String
     typealias Value = Data
 
@@ -22,6 +22,8 @@ final class SQLiteBackend: StorageBackend {
     deinit { _ = leave() }
 
     func close() async {
+        // The reads so far can only be recorded once the books know their entries.
+        await openTier.withLock { $0?.books }?.waitForOpening()
         // The promise only ever succeeds.
         try? await leave()?.valueIgnoringCancellation()
     }
@@ -64,6 +66,14 @@ final class SQLiteBackend: StorageBackend {
         }
     }
 
+    func probe(_ key: String) async throws -> EntryMetadata? {
+        let bytes = try storedBytes(of: key)
+        return try await withTier("reading", key: key) { tier in
+            let head = try await tier.read(options) { try $0.head(forKey: bytes) }
+            return use(head.map { ($0.id, Entry(Data(), metadata: $0.metadata)) }, in: tier)?.metadata
+        }
+    }
+
     func read(batch keys: [String], options _: ReadOptions) async throws -> [String: Entry<Data>] {
         let stored = try keys.map(storedBytes)
         return try await withTier("reading a batch") { tier in
@@ -91,7 +101,7 @@ final class SQLiteBackend: StorageBackend {
     private func use(_ found: (id: Int64, entry: Entry<Data>)?, in tier: Tier) -> Entry<Data>? {
         guard let (id, entry) = found else { return nil }
         if entry.metadata.expiresAt != nil, entry.metadata.isExpired(at: context.now) { return nil }
-        if options.sizeLimit != nil { tier.noteRead(ofEntry: id) }
+        tier.noteUse(of: id)
         return entry
     }
 

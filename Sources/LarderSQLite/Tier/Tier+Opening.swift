@@ -16,7 +16,10 @@ extension Tier {
         do {
             let tier =
                 try options.url.map { try open($0, options) } ?? Tier(Database(nil, layer: options.layer), options)
-            if !options.isReadOnly { tier.startSweeping(options) }
+            if !options.isReadOnly {
+                tier.startSweeping(options)
+                tier.startMeasuring(options)
+            }
             return tier
         } catch {
             let path = options.url?.path(percentEncoded: false) ?? ""

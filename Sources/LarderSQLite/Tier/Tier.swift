@@ -10,10 +10,13 @@ final class Tier: Sendable {
     let watcher: ChangeWatcher
     let isSweeping = Atomic(false)
     let isClosed = Atomic(false)
+    /// By row id. They are opened with the first storage that has a size limit.
+    let books = Books<Int64>()
+    let boundedOptions = Locked<SQLiteOptions?>(nil)
+    /// How far the books have followed the order of writes. Nil until they are opened.
+    let knownPosition = Locked<Int64?>(nil)
 
     private let name: String
-    /// The entries that were read since the last write. A read changes nothing, so the next write notes their use.
-    private let recentReads = Locked<Set<Int64>>([])
 
     init(_ database: Database, _ options: SQLiteOptions) {
         self.database = database
@@ -33,26 +36,21 @@ final class Tier: Sendable {
         _ options: SQLiteOptions, _ body: @escaping @Sendable (inout EntryWriter) throws -> Output
     ) async throws -> Output {
         try await database.writes.write(options.commit, timeout: options.lockTimeout) {
-            [name, id = database.writerID] in
-            try EntryWriter.run(EntryReader($0, storage: name), writerID: id, body)
+            [name, books, id = database.writerID] in
+            try EntryWriter.run(EntryReader($0, storage: name), writerID: id, books: books, body)
         }
     }
 
     /// Returns nil if the write would have to wait.
     func writeAtOnce<Output>(_ options: SQLiteOptions, _ body: (inout EntryWriter) throws -> Output) throws -> Output? {
         try database.writes.writeAtOnce(options.commit) {
-            try EntryWriter.run(EntryReader($0, storage: name), writerID: database.writerID, body)
+            try EntryWriter.run(EntryReader($0, storage: name), writerID: database.writerID, books: books, body)
         }
     }
-
-    func noteRead(ofEntry id: Int64) {
-        recentReads.withLock { if $0.count < 4_096 { $0.insert(id) } }
-    }
-
-    func takeRecentReads() -> Set<Int64> { recentReads.withLock { exchange(&$0, with: []) } }
 
     func stopBackgroundWork() {
         isClosed.store(true, ordering: .relaxed)
         watcher.stop()
+        saveUses()
     }
 }

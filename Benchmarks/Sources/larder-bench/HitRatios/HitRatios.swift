@@ -5,7 +5,7 @@ private let meanTarget = 54.8
 /// How many points a row may be under the best of the other policies.
 private let allowedShortfall = 3.0
 
-private typealias PeerRow = (trace: String, capacity: Int, bestPeer: Double)
+typealias PeerRow = (trace: String, capacity: Int, bestPeer: Double)
 
 /// Runs the `hit-ratios` command: it replays each row of a folder's `hit-ratios.tsv`. Returns whether the targets hold.
 ///
@@ -15,6 +15,7 @@ func runHitRatios(_ options: Options) async throws -> Bool {
 
     var options = options
     let (larderctl, chartFile) = (try options.text("--larderctl"), try options.text("--chart"))
+    let includesAllStacks = options.flag("--all-stacks")
     let operands = try options.operands()
     guard operands.count == 1 else { throw BenchmarkError("hit-ratios takes the folder of the traces.") }
     let folder = URL(filePath: operands[0])
@@ -44,7 +45,8 @@ func runHitRatios(_ options: Options) async throws -> Bool {
     let mean = sum / Double(table.count)
     printLine("mean", "", String(format: "%.2f", mean), "≥ \(meanTarget)", mean >= meanTarget ? "yes" : "NO")
     if let chartFile { try Data(chart.svg.utf8).write(to: URL(filePath: chartFile)) }
-    return allHold && mean >= meanTarget
+    let stacksHold = try await runStackHitRatios(of: table, in: folder, includingAll: includesAllStacks)
+    return allHold && mean >= meanTarget && stacksHold
 }
 
 private func readPeers(from file: URL) throws -> [PeerRow] {

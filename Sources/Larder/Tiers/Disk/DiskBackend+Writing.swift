@@ -22,8 +22,10 @@ extension DiskBackend: ImmediateBackend {
         }
     }
 
-    /// Eviction may have to wait for the lock, and flushing waits for the device.
-    var writesAtOnce: Bool { options.sizeLimit == nil && options.durability == .crash }
+    /// Flushing waits for the device. In a folder that fits its limit, a small write has few files to evict.
+    var writesAtOnce: Bool {
+        options.durability == .crash && options.sizeLimit.map { tier.books.isComplete && tier.books.size <= $0 } ?? true
+    }
 
     func writeAtOnce(_ mutation: Mutation<String, Data>) throws -> Bool {
         guard let entry = mutation.entry, entry.value.count <= Self.largestImmediateValue else { return false }
@@ -32,10 +34,16 @@ extension DiskBackend: ImmediateBackend {
         tier.startUpkeep()
         do {
             let staged = try stage(entry, header: header(for: entry, key: key), for: key)
-            var landed: Void?
-            defer { if landed == nil { staged.discard() } }
-            landed = try tier.lock.ifFree { try install(staged, for: key, if: .always, in: $0) }
-            return landed != nil
+            var eviction: Result<Bool, any Error>?
+            defer { if eviction == nil { staged.discard() } }
+            eviction = try tier.lock.ifFree { folder in
+                try install(staged, for: key, if: .always, in: folder)
+                return evict(atMost: .max, in: folder)
+            }
+            guard let eviction else { return false }
+            if case .failure(let error) = eviction { tier.report(error, "evicting") }
+            if let limit = options.sizeLimit { tier.followUpWrite(limit: limit) }
+            return true
         } catch  where error is LockedFolder.Missing || (error as? SystemCallError)?.code == ENOENT {
             return false
         } catch {
@@ -45,7 +53,7 @@ extension DiskBackend: ImmediateBackend {
 
     private func store(_ entry: Entry<Data>, for key: DiskKey, if condition: WriteCondition) async throws {
         let header = try header(for: entry, key: key)
-        await firstMeasurement?.value
+        if options.sizeLimit != nil { await tier.books.waitForOpening() }
 
         for restartsLeft in (0...Self.restarts).reversed() {
             do {
@@ -56,7 +64,7 @@ extension DiskBackend: ImmediateBackend {
             }
         }
         if let limit = options.sizeLimit {
-            await tier.keepWithin(limit, sparing: key.fileName, timeout: options.lockTimeout)
+            await tier.keepWithin(limit, timeout: options.lockTimeout)
         }
     }
 
@@ -65,12 +73,14 @@ extension DiskBackend: ImmediateBackend {
         of key: DiskKey, header: [UInt8], entry: Entry<Data>, if condition: WriteCondition
     ) async throws {
         let staged = try stage(entry, header: header, for: key)
-        var landed: Void?
-        defer { if landed == nil { staged.discard() } }
-        landed = try await tier.lock.hold(timeout: options.lockTimeout) { [self] folder in
+        var eviction: Result<Bool, any Error>?
+        defer { if eviction == nil { staged.discard() } }
+        eviction = try await tier.lock.hold(timeout: options.lockTimeout) { [self] folder in
             try install(staged, for: key, if: condition, in: folder)
+            return evict(atMost: DiskTier.deletionsPerLock, in: folder)
         }
-        guard landed != nil else { throw SystemCallError("open", code: ENOENT) }
+        guard let eviction else { throw SystemCallError("open", code: ENOENT) }
+        if case .failure(let error) = eviction { tier.report(error, "evicting") }
         try tier.format.folder.flush(for: options.durability)
     }
 
@@ -108,6 +118,12 @@ extension DiskBackend: ImmediateBackend {
         if let keyFile = staged.keyFile { try folder.rename(keyFile.temporary, to: keyFile.name) }
         try tier.install(staged.file, for: key, size: staged.size, expiresAt: staged.expiresAt, in: folder)
         for name in olderFiles { try tier.delete(name, in: folder) }
+    }
+
+    /// Evicts under the lock that a write holds anyway. The write has landed, so a failure is only to be reported.
+    private func evict(atMost count: Int, in folder: borrowing LockedFolder) -> Result<Bool, any Error> {
+        guard let limit = options.sizeLimit else { return .success(true) }
+        do { return .success(try tier.evict(toFit: limit, atMost: count, in: folder)) } catch { return .failure(error) }
     }
 
     private func remove(_ key: DiskKey, if condition: WriteCondition) async throws {

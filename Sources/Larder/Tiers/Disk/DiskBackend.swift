@@ -1,15 +1,13 @@
 import Foundation
 
 /// One ``DiskStorage`` value's way into its folder's tier.
-final class DiskBackend: StorageBackend {
+final class DiskBackend: ProbingBackend {
     typealias Key = String
     typealias Value = Data
 
     let context: BackendContext<String, Data>
     let tier: DiskTier
     let options: DiskOptions
-    /// Ends once a small folder has been measured, or a large one has been found to be large.
-    let firstMeasurement: Task<Void, Never>?
 
     private let lease: DiskTier.Lease?
 
@@ -19,15 +17,22 @@ final class DiskBackend: StorageBackend {
         lease = isInert ? nil : DiskTier.lease(directory, layout: layout)
         tier = lease?.tier ?? DiskTier(directory: directory, layout: layout, needsUpkeep: false)
         context = tier.context
-        firstMeasurement = if let limit = options.sizeLimit, !isInert { tier.startMeasuring(limit: limit) } else { nil }
+        if let limit = options.sizeLimit, !isInert {
+            tier.isRecordPrivate.store(options.isPrivate, ordering: .relaxed)
+            tier.openBooks(limit: limit)
+        }
     }
 
+    func read(_ key: String, options _: ReadOptions) throws -> Entry<Data>? { try find(key, needsValue: true) }
+
+    func probe(_ key: String) throws -> EntryMetadata? { try find(key, needsValue: false)?.metadata }
+
     /// Reads on the caller's thread: a hop would cost more than the read.
-    func read(_ key: String, options _: ReadOptions) throws -> Entry<Data>? {
+    private func find(_ key: String, needsValue: Bool) throws -> Entry<Data>? {
         do {
             let stored = try diskKey(key)
             tier.startUpkeep()
-            let found = try tier.format.read(stored) {
+            let found = try tier.format.read(stored, needsValue: needsValue) {
                 try options.limits.checkValue(ofSize: $0, forKey: key, layer: context.name)
             }
             guard let found else { return nil }

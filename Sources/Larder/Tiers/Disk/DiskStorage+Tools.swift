@@ -73,7 +73,8 @@ extension DiskStorage {
         do {
             guard let summary = try format.summary(of: file) else { return }
             key = summary.key
-            _ = try format.read(DiskKey(spelling: summary.key, bytes: summary.key.nfcBytes, fileName: file)) {
+            let stored = DiskKey(spelling: summary.key, bytes: summary.key.nfcBytes, fileName: file)
+            _ = try format.read(stored, needsValue: true) {
                 try backend.options.limits.checkValue(ofSize: $0, forKey: summary.key, layer: backend.context.name)
             }
             if summary.metadata.isExpired(at: backend.context.now) { result.expiredCount += 1 }

@@ -29,7 +29,7 @@ public struct DiskStorage: StorageWrapper {
     /// - Parameters:
     ///   - directory: A file URL on a local volume.
     ///   - sizeLimit: The most bytes that the files may hold together. A write that goes past it evicts the entries
-    ///     that were used longest ago.
+    ///     that are least worth keeping, going by how often and how lately they were used.
     ///   - layout: How the files are arranged.
     ///   - durability: What a write survives once it has returned.
     ///   - watching: Whether changes by other processes reach observers, and drop the copies in front of this storage.

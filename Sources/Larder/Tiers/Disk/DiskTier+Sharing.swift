@@ -13,6 +13,7 @@ extension DiskTier {
 
         deinit {
             tier.stopUpkeep()
+            tier.saveUses()
             DiskTier.leases.withLock { leases in
                 if leases[identity]?.id == ObjectIdentifier(self) { leases[identity] = nil }
             }

@@ -10,8 +10,9 @@ final class DiskTier: Sendable {
     let context: BackendContext<String, Data>
     let format: any DiskFormat
     let lock: FolderLock
-    /// Nil until a storage with a size limit is opened.
-    let ledger = Locked<SizeLedger?>(nil)
+    /// By file name. They are opened with the first storage that has a size limit.
+    let books = Books<String>()
+    let isRecordPrivate = Atomic(true)
     let deadlines: DiskDeadlines
     let awaitsUpkeep: Atomic<Bool>
     /// Whether the last storage has gone, so that background work should stop.
@@ -54,14 +55,11 @@ final class DiskTier: Sendable {
     /// Returns whether the folder is missing, and if so forgets its files, but not those of a folder made meanwhile.
     @discardableResult
     func noteIfFolderIsMissing() throws -> Bool {
-        let moment = ledger.withLock { $0?.nextUse() }
-        guard try FileStatus(path: format.folder.path) == nil else { return false }
-        if let moment { ledger.withLock { $0?.forgetFiles(usedBefore: moment) } }
-        return true
+        try books.forgetAll { try FileStatus(path: format.folder.path) == nil }
     }
 
     func noteRead(of name: String, key: DiskKey, expiresAt: Date?) {
-        ledger.withLock { $0?.noteUse(of: name) }
+        noteUse(of: name)
         // Another process may have written the entry, and may be gone before it expires.
         if let expiresAt { deadlines.suggest(expiresAt, for: name) }
         guard let watch = currentWatch else { return }
@@ -78,7 +76,7 @@ final class DiskTier: Sendable {
             try folder.rename(temporary, to: key.fileName)
             return true
         }
-        ledger.withLock { $0?.noteWrite(of: key.fileName, size: size) }
+        books.noteWrite(of: LedgerEntry(file: key.fileName, size: size))
         deadlines.set(expiresAt, for: key.fileName)
     }
 
@@ -86,7 +84,7 @@ final class DiskTier: Sendable {
     @discardableResult
     func delete(_ name: String, in folder: borrowing LockedFolder) throws -> Bool {
         let existed = try unwatched(name) { try folder.delete(name) }
-        ledger.withLock { $0?.noteRemoval(of: name) }
+        books.noteRemoval(of: name)
         deadlines.set(nil, for: name)
         if let keyFile = format.keyFile(for: name) { _ = try folder.delete(keyFile) }
         return existed

@@ -23,6 +23,19 @@ struct EvictionHistory: ~Copyable {
         buckets = FlatArray(repeating: .max, count: 1 << (Int.bitWidth - (capacity / 2).leadingZeroBitCount))
     }
 
+    init(_ lines: [UseRecord.Line]) {
+        self.init(capacity: lines.count)
+        for line in lines { append(line.hash, line.usage) }
+    }
+
+    /// The keys that have not come back, starting with the oldest.
+    var lines: [UseRecord.Line] {
+        (0..<records.count).reversed().compactMap { age in
+            let record = records[position(atAge: age)]
+            return record.hash == 0 ? nil : UseRecord.Line(hash: record.hash, usage: record.usage)
+        }
+    }
+
     /// Adds a key, keeping about `capacity` of them.
     mutating func remember(_ hash: UInt32, usage: Usage, capacity: Int) {
         // Under a cost limit the number of entries drifts, and only a large change is worth a copy.

@@ -16,8 +16,11 @@ struct EvictionPolicy: ~Copyable {
         case main
     }
 
+    /// The small queue starts at this part of the limit.
+    static let firstSmallDivisor = 20
+
     /// The most that all entries may cost together.
-    @usableFromInline let limit: Int
+    @usableFromInline private(set) var limit: Int
     /// A ``Usage`` for each slot.
     @usableFromInline var usages = FlatArray<Atomic<UInt32>>()
     /// Counts admissions. Hits do not move it, so repeated hits on a key write nothing that other threads read.
@@ -32,7 +35,7 @@ struct EvictionPolicy: ~Copyable {
 
     init(limit: Int) {
         self.limit = limit
-        smallLimit = max(limit / 20, 1)
+        smallLimit = max(limit / Self.firstSmallDivisor, 1)
     }
 
     @usableFromInline var totalCost: Int { queues.small.cost + queues.main.cost }
@@ -42,6 +45,10 @@ struct EvictionPolicy: ~Copyable {
 
     @usableFromInline
     func hash(of slot: Int) -> UInt32 { queues[slot].hash }
+
+    func queue(of slot: Int) -> Queue { queues[slot].queue }
+
+    func usage(of slot: Int) -> Usage { Usage(bits: usages[slot].load(ordering: .relaxed)) }
 
     /// Several threads may call this at once. Two that race may count as one, which the policy can afford.
     @inlinable
@@ -66,13 +73,18 @@ struct EvictionPolicy: ~Copyable {
     @usableFromInline
     mutating func admit(_ slot: Int, to queue: Queue, hash: UInt32, cost: Int) {
         time &+= 1
-        if slot == usages.count { usages.append(Atomic(0)) }
-        usages[slot].store(Usage(hits: 0, at: time).bits, ordering: .relaxed)
-        queues.append(slot, to: queue, hash: hash, cost: cost)
+        place(slot, in: queue, hash: hash, cost: cost, usage: Usage(hits: 0, at: time))
         // While there is room for all, nothing has to earn its place.
         while !hasEvicted, queues.small.cost > smallLimit, let oldest = queues.small.oldest {
             queues.moveToEndOfMain(oldest)
         }
+    }
+
+    /// Puts an entry at the end of a queue, and does nothing else.
+    mutating func place(_ slot: Int, in queue: Queue, hash: UInt32, cost: Int, usage: Usage) {
+        if slot == usages.count { usages.append(Atomic(0)) }
+        usages[slot].store(usage.bits, ordering: .relaxed)
+        queues.append(slot, to: queue, hash: hash, cost: cost)
     }
 
     /// Takes an entry out without holding that against its key. Returns the queue that it was in.
@@ -104,8 +116,6 @@ struct EvictionPolicy: ~Copyable {
     /// For how many evictions a key counts as only just evicted.
     private var nearMissWindow: Int { max(queues.count / 10, 1) }
 
-    private func usage(of slot: Int) -> Usage { Usage(bits: usages[slot].load(ordering: .relaxed)) }
-
     /// Sends entries round again, for one hit each, until the oldest has none left.
     private mutating func nextVictimOfMain() -> Int? {
         while let oldest = queues.main.oldest, case let hits = usage(of: oldest).hits, hits > 0 {
@@ -122,5 +132,39 @@ struct EvictionPolicy: ~Copyable {
     /// Keeps the small queue between 1% and 90% of the limit.
     private mutating func resizeSmallQueue(by change: Int) {
         smallLimit = max(smallLimit + min(change, limit - limit / 10 - smallLimit), limit / 100, 1)
+    }
+}
+
+// MARK: For tiers that outlive the process
+
+extension EvictionPolicy {
+    /// Takes up all of the record but its entries, which the caller must ``place(_:in:hash:cost:usage:)``.
+    init(limit: Int, resuming record: UseRecord) {
+        self.init(limit: limit)
+        (time, hasEvicted) = (record.time, record.hasEvicted)
+        leftSmall = EvictionHistory(record.leftSmall)
+        leftMain = EvictionHistory(record.leftMain)
+        smallShare = record.smallShare
+    }
+
+    var record: UseRecord {
+        func lines(of queue: Queue) -> [UseRecord.Line] {
+            queues.slots(in: queue).map { UseRecord.Line(hash: hash(of: $0), usage: usage(of: $0)) }
+        }
+        return UseRecord(
+            time: time, smallShare: smallShare, hasEvicted: hasEvicted, small: lines(of: .small),
+            main: lines(of: .main), leftSmall: leftSmall.lines, leftMain: leftMain.lines)
+    }
+
+    /// The queues keep their shares. Nothing is evicted.
+    mutating func changeLimit(to newLimit: Int) {
+        let share = smallShare
+        limit = newLimit
+        smallShare = share
+    }
+
+    private var smallShare: Double {
+        get { Double(smallLimit) / Double(max(limit, smallLimit)) }
+        set { smallLimit = max(Int((Double(limit) * min(newValue, 0.9)).rounded()), 1) }
     }
 }

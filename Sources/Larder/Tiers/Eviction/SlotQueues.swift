@@ -26,6 +26,17 @@ struct SlotQueues: ~Copyable {
     /// A slot's node stays readable after it has left its queue.
     subscript(slot: Int) -> Node { nodes[slot] }
 
+    /// The slots in a queue, starting with the oldest.
+    func slots(in queue: EvictionPolicy.Queue) -> [Int] {
+        var slots: [Int] = []
+        var next = self[queue].first
+        while next >= 0 {
+            slots.append(Int(next))
+            next = nodes[Int(next)].newer
+        }
+        return slots
+    }
+
     /// The slot must be in no queue, and at most one past the highest so far.
     mutating func append(_ slot: Int, to queue: EvictionPolicy.Queue, hash: UInt32, cost: Int) {
         var ends = self[queue]

@@ -33,7 +33,9 @@ struct DiskFolder {
 
     /// Everything in the folder, hidden files too, but for the records that Larder keeps beside the entries.
     func names() throws -> [String] {
-        try FileManager.default.contentsOfDirectory(atPath: url.path).filter { $0 != ".larder-writes-1" }.sorted()
+        try FileManager.default.contentsOfDirectory(atPath: url.path).filter {
+            !$0.hasPrefix(".larder-writes-") && !$0.hasPrefix(".larder-uses-")
+        }.sorted()
     }
 
     func onlyFile() throws -> URL {

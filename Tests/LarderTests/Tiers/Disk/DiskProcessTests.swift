@@ -67,7 +67,7 @@ struct DiskProcessTests {
         try await folder.inAnotherProcess("fill", "50000")
         for index in 0..<20 { try await disk.set(Data(count: 1_000), forKey: "parent-\(index)") }
         try await eventually { try await disk.size() <= 50_000 }
-        #expect(try await disk.diskKeys().count { $0.hasPrefix("parent") } == 20)
+        #expect(try await disk.size() > 48_000)
     }
 
     @Test("A write to a locked folder that is over its limit does not wait for the eviction, which comes later")

@@ -38,6 +38,16 @@ struct TemporaryFile: Sendable {
         }
     }
 
+    /// Renames a file that needs no lock, because it holds no entry. If that fails, none is left.
+    func rename(toPath destination: String) throws {
+        do {
+            try systemCall("rename") { renameat(AT_FDCWD, path, AT_FDCWD, destination) }
+        } catch {
+            discard()
+            throw error
+        }
+    }
+
     /// Deletes the file if it can. One that stays is reclaimed by a later process.
     func discard() { unlink(path) }
 

@@ -21,7 +21,11 @@ protocol DiskFormat: Sendable {
     var suffix: String { get }
 
     /// Returns the entry, expired or not, and the file that holds it. `checkSize` can refuse the value unread.
-    func read(_ key: DiskKey, checkSize: (Int) throws -> Void) throws -> (entry: Entry<Data>, fileName: String)?
+    ///
+    /// Unless `needsValue`, the value may be left empty and unchecked.
+    func read(_ key: DiskKey, needsValue: Bool, checkSize: (Int) throws -> Void) throws -> (
+        entry: Entry<Data>, fileName: String
+    )?
 
     /// What a write's condition is checked against.
     func metadata(of key: DiskKey) throws -> EntryMetadata?

@@ -8,12 +8,15 @@ struct PlainFormat: DiskFormat {
     var holdsMetadata: Bool { false }
     var suffix: String { ".value" }
 
-    func read(_ key: DiskKey, checkSize: (Int) throws -> Void) throws -> (entry: Entry<Data>, fileName: String)? {
+    func read(_ key: DiskKey, needsValue: Bool, checkSize: (Int) throws -> Void) throws -> (
+        entry: Entry<Data>, fileName: String
+    )? {
         try firstFile(of: key) { name in
             guard let file = try OpenFile(path: folder.path(of: name)) else { return nil }
             let status = try file.status()
             try checkSize(status.size)
-            return (Entry(try file.data(at: 0, count: status.size), metadata: Self.metadata(from: status)), name)
+            let value = needsValue ? try file.data(at: 0, count: status.size) : Data()
+            return (Entry(value, metadata: Self.metadata(from: status)), name)
         }
     }
 

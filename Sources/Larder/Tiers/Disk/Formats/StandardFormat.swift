@@ -9,7 +9,9 @@ struct StandardFormat: DiskFormat {
     var holdsMetadata: Bool { true }
     var suffix: String { "" }
 
-    func read(_ key: DiskKey, checkSize: (Int) throws -> Void) throws -> (entry: Entry<Data>, fileName: String)? {
+    func read(_ key: DiskKey, needsValue: Bool, checkSize: (Int) throws -> Void) throws -> (
+        entry: Entry<Data>, fileName: String
+    )? {
         guard let file = try OpenFile(path: folder.path(of: key.fileName)) else { return nil }
         return try file.withStart(count: Self.firstReadSize) { start in
             let (header, offset) = try Self.header(of: file, start: start)
@@ -19,6 +21,7 @@ struct StandardFormat: DiskFormat {
                 throw MalformedBytes("its length is not the one in its header")
             }
             try checkSize(header.valueSize)
+            guard needsValue || isAllRead else { return (Entry(Data(), metadata: header.metadata), key.fileName) }
             let value =
                 isAllRead
                 ? Data(UnsafeRawBufferPointer(rebasing: start[offset...]))

@@ -33,7 +33,7 @@ extension DiskTier {
 
     /// Runs work whose failure fails no call.
     func inUpkeep(_ action: String, _ work: () async throws -> Void) async {
-        do { try await work() } catch { context.reportFailure(explain(error, action)) }
+        do { try await work() } catch { report(error, action) }
     }
 
     /// Deletes the temporary files and key files of writers that died. Returns how many there were.

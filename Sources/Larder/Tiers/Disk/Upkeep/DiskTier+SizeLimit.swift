@@ -1,90 +1,93 @@
 import Foundation
 
 extension DiskTier {
-    /// The first write waits for a folder with fewer files than this to be measured, which takes milliseconds.
-    private static let smallFolder = 2_000
-
-    /// Starts keeping the books on sizes. The task ends once writes should no longer wait for that.
-    func startMeasuring(limit: Int) -> Task<Void, Never>? {
-        ledger.withLock { ledger in
-            if let ledger { return ledger.firstMeasurement }
-            ledger = SizeLedger()
-            _ = ledger?.beginSurvey()
-            ledger?.firstMeasurement = Worker.detach { [self] in
-                // If the folder cannot be listed, the survey finds that out again and reports it.
-                let count = try? await ThreadPool.blocking.run {
-                    try self.format.folder.names(limit: Self.smallFolder).count
-                }
-                let survey = Worker.detach { await self.survey(limit: limit) }
-                if count != Self.smallFolder { await survey.value }
-            }
-            return ledger?.firstMeasurement
+    /// Evicts until the folder fits, or `count` files have gone. Returns false in the second case.
+    func evict(toFit limit: Int, atMost count: Int = deletionsPerLock, in folder: borrowing LockedFolder) throws -> Bool
+    {
+        for _ in 0..<count {
+            guard let victim = books.nextVictim(ifOver: limit) else { return true }
+            if try delete(victim, in: folder) { context.reportEvictions(1) }
         }
+        return false
     }
 
-    /// Evicts after a write, and looks at the folder again whenever a quarter of the limit has been written.
-    func keepWithin(_ limit: Int, sparing spared: String, timeout: Duration) async {
-        let needsSurvey = ledger.withLock { $0?.bytesSinceSurvey ?? 0 > limit / 4 && $0?.beginSurvey() == true }
+    /// Evicts after a write, a few files at a time.
+    func keepWithin(_ limit: Int, timeout: Duration) async {
         // A writer that gives up on the lock, or is cancelled, must not leave the folder too large.
-        if await !evict(toFit: limit, sparing: spared, timeout: timeout) { evictInBackground(toFit: limit) }
-        if needsSurvey { Worker.detach { await self.survey(limit: limit) } }
-    }
-
-    /// Carries out a survey that has been begun.
-    private func survey(limit: Int) async {
-        var found: Set<String>?
-        await inUpkeep("measuring") {
-            found = try await ThreadPool.blocking.run { [self] in
-                var found: Set<String> = []
-                for name in try format.entryFiles() {
-                    try requireOpen()
-                    guard let status = try format.folder.status(of: name) else { continue }
-                    ledger.withLock { $0?.noteFound(name, size: status.size, modified: status.modified) }
-                    found.insert(name)
-                }
-                return found
-            }
-        }
-        // What this process wrote meanwhile may have been written under a larger limit, so it is no reason to evict.
-        if ledger.withLock({ $0?.endSurvey(found: found) }) == true { evictInBackground(toFit: limit) }
+        if await !evict(toFit: limit, timeout: timeout) { evictInBackground(toFit: limit) }
+        followUpWrite(limit: limit)
     }
 
     /// No write waits for this, so it can be more patient than any of them.
     private func evictInBackground(toFit limit: Int) {
-        Worker.detach { _ = await self.evict(toFit: limit, sparing: nil, timeout: DiskOptions().lockTimeout) }
+        Worker.detach { _ = await self.evict(toFit: limit, timeout: DiskOptions().lockTimeout) }
     }
 
     /// Returns false if it stopped waiting for the lock.
-    private func evict(toFit limit: Int, sparing spared: String?, timeout: Duration) async -> Bool {
-        guard prepareEviction(toFit: limit) else { return true }
+    private func evict(toFit limit: Int, timeout: Duration) async -> Bool {
+        guard books.size > limit else { return true }
         do {
-            var isDone: Bool? = false
-            while isDone == false {
+            var fits: Bool? = false
+            while fits == false {
                 try requireOpen()
-                isDone = try await lock.hold(timeout: timeout) { [self] folder -> Bool in
-                    for _ in 0..<Self.deletionsPerLock {
-                        guard let victim = ledger.withLock({ $0?.nextVictim(limit: limit, sparing: spared) }) else {
-                            return true
-                        }
-                        if try delete(victim, in: folder) { context.reportEvictions(1) }
-                    }
-                    return false
-                }
+                fits = try await lock.hold(timeout: timeout) { [self] in try evict(toFit: limit, in: $0) }
             }
-            if isDone == nil { try noteIfFolderIsMissing() }
+            if fits == nil { try noteIfFolderIsMissing() }
             return true
         } catch {
-            context.reportFailure(explain(error, "evicting"))
+            report(error, "evicting")
             return !(error is FolderLock.TimedOut || error is CancellationError)
         }
     }
+}
 
-    /// Returns whether the folder is too large. Any sorting is done here, before the folder's lock is taken.
-    private func prepareEviction(toFit limit: Int) -> Bool {
-        ledger.withLock { ledger in
-            guard ledger?.size ?? 0 > limit else { return false }
-            ledger?.prepareVictims()
-            return true
+extension DiskTier: BoundedTier {
+    private static let smallFolder = 2_000
+
+    /// Each layout has its own, as it has its own entries.
+    private var recordName: String { ".larder-uses-\(UseRecord.version)\(format.suffix)" }
+
+    func isQuickToSurvey() async -> Bool {
+        // If the folder cannot be listed, the survey finds that out too, and reports it.
+        let count = try? await ThreadPool.blocking.run { try self.format.folder.names(limit: Self.smallFolder).count }
+        return count != Self.smallFolder
+    }
+
+    func surveyEntries() async throws -> [LedgerEntry<String>] {
+        try await ThreadPool.blocking.run { [self] in
+            let files = try format.entryFiles().compactMap { name in
+                try requireOpen()
+                return try format.folder.status(of: name).map { (name: name, status: $0) }
+            }
+            return files.sorted { ($0.status.modified, $0.name) < ($1.status.modified, $1.name) }
+                .map { LedgerEntry(file: $0.name, size: $0.status.size) }
         }
     }
+
+    /// What this process wrote may have been written under a larger limit, so only what others wrote is a reason.
+    func surveyDidFindMore(limit: Int) { evictInBackground(toFit: limit) }
+
+    func loadRecord() async throws -> [UInt8]? {
+        try await ThreadPool.blocking.run { [self] in
+            guard let file = try OpenFile(path: format.folder.path(of: recordName)) else { return nil }
+            return Array(try file.data(at: 0, count: file.status().size))
+        }
+    }
+
+    /// It takes no lock and flushes nothing: of two saves the later stands, and a torn record is ignored.
+    func saveRecord(_ bytes: [UInt8]) throws {
+        let options = DiskOptions(isPrivate: isRecordPrivate.load(ordering: .relaxed))
+        do {
+            let file = try TemporaryFile(in: format.folder, body: Data(bytes), options: options)
+            try file.rename(toPath: format.folder.path(of: recordName))
+        } catch let error as SystemCallError where error.code == ENOENT {
+            // The folder has gone, and with it the entries that the record is about.
+        }
+    }
+
+    func report(_ error: any Error, _ action: String) { context.reportFailure(explain(error, action)) }
+}
+
+extension LedgerEntry<String> {
+    init(file name: String, size: Int) { self.init(id: name, name: Array(name.utf8), size: size) }
 }
