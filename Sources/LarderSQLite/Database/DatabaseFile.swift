@@ -25,8 +25,9 @@ struct DatabaseFile: Sendable {
     init(_ url: URL, _ options: SQLiteOptions) throws {
         let given = url.path(percentEncoded: false)
         if !options.isReadOnly {
-            try Folder(path: (given as NSString).deletingLastPathComponent)
-                .create(isPrivate: options.isPrivate, durability: options.commit.durability)
+            let folder = Folder(path: (given as NSString).deletingLastPathComponent)
+            try folder.create(isPrivate: options.isPrivate)
+            if options.commit.durability == .powerLoss { try folder.flushPath() }
         }
         let status = try Self.creation.withLock { _ in
             if !options.isReadOnly, try FileStatus(path: given) == nil {

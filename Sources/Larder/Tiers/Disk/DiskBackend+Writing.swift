@@ -81,7 +81,7 @@ extension DiskBackend: ImmediateBackend {
         }
         guard let eviction else { throw SystemCallError("open", code: ENOENT) }
         if case .failure(let error) = eviction { tier.report(error, "evicting") }
-        try tier.format.folder.flush(for: options.durability)
+        try tier.flusher.flush(for: options.durability)
     }
 
     /// Throws if the entry is too large.
@@ -115,8 +115,12 @@ extension DiskBackend: ImmediateBackend {
     ) throws {
         try admitWrite(of: key, if: condition, in: folder)
         let olderFiles = try tier.format.olderFiles(of: key)
-        if let keyFile = staged.keyFile { try folder.rename(keyFile.temporary, to: keyFile.name) }
+        if let keyFile = staged.keyFile {
+            try folder.rename(keyFile.temporary, to: keyFile.name)
+            try tier.flusher.keepOrder(after: keyFile.name)
+        }
         try tier.install(staged.file, for: key, size: staged.size, expiresAt: staged.expiresAt, in: folder)
+        if !olderFiles.isEmpty { try tier.flusher.keepOrder(after: key.fileName) }
         for name in olderFiles { try tier.delete(name, in: folder) }
     }
 
@@ -135,7 +139,7 @@ extension DiskBackend: ImmediateBackend {
             }
         }
         guard removed != nil || condition.isMet(by: nil) else { throw conflict(on: key) }
-        try tier.format.folder.flush(for: options.durability)
+        try tier.flusher.flush(for: options.durability)
     }
 
     private func requireRoom(for fileSize: Int, key: String) throws {

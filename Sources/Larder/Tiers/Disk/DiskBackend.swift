@@ -17,6 +17,7 @@ final class DiskBackend: ProbingBackend {
         lease = isInert ? nil : DiskTier.lease(directory, layout: layout)
         tier = lease?.tier ?? DiskTier(directory: directory, layout: layout, needsUpkeep: false)
         context = tier.context
+        if options.durability == .powerLoss { tier.flusher.noteDurableUser() }
         if let limit = options.sizeLimit, !isInert {
             tier.isRecordPrivate.store(options.isPrivate, ordering: .relaxed)
             tier.openBooks(limit: limit)

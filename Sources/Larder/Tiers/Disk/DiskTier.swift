@@ -10,6 +10,7 @@ final class DiskTier: Sendable {
     let context: BackendContext<String, Data>
     let format: any DiskFormat
     let lock: FolderLock
+    let flusher: FolderFlusher
     /// By file name. They are opened with the first storage that has a size limit.
     let books = Books<String>()
     let isRecordPrivate = Atomic(true)
@@ -24,6 +25,7 @@ final class DiskTier: Sendable {
     init(directory: URL, layout: DiskLayout, needsUpkeep: Bool) {
         format = layout.format(in: Folder(path: directory.absoluteURL.path))
         lock = FolderLock(on: format.folder)
+        flusher = FolderFlusher(of: format.folder)
         var capabilities: StorageCapabilities = [.listing, .clearing, .sharedUpdates, .persistence]
         if format.holdsMetadata { capabilities.formUnion([.metadata, .tags]) }
         let name = directory.isFileURL ? directory.lastPathComponent : ""
@@ -48,8 +50,9 @@ final class DiskTier: Sendable {
 
     func createFolderIfMissing(_ options: DiskOptions) throws {
         guard try noteIfFolderIsMissing() else { return }
-        let create = { try self.format.folder.create(isPrivate: options.isPrivate, durability: options.durability) }
+        let create = { try self.format.folder.create(isPrivate: options.isPrivate) }
         if let currentWatch { try currentWatch.watcher.ignoringCreation(create) } else { try create() }
+        flusher.noteNewFolder()
     }
 
     /// Returns whether the folder is missing, and if so forgets its files, but not those of a folder made meanwhile.
@@ -86,7 +89,9 @@ final class DiskTier: Sendable {
         let existed = try unwatched(name) { try folder.delete(name) }
         books.noteRemoval(of: name)
         deadlines.set(nil, for: name)
-        if let keyFile = format.keyFile(for: name) { _ = try folder.delete(keyFile) }
+        let keyFile = format.keyFile(for: name)
+        if existed, keyFile != nil || !name.hasSuffix(format.suffix) { try flusher.keepOrder(after: name) }
+        if let keyFile { _ = try folder.delete(keyFile) }
         return existed
     }
 
@@ -103,7 +108,7 @@ final class DiskTier: Sendable {
             count += deleted ?? 0
             await Task.yield()
         }
-        try format.folder.flush(for: options.durability)
+        try flusher.flush(for: options.durability)
         return count
     }
 

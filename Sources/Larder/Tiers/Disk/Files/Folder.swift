@@ -1,6 +1,6 @@
 import Foundation
 
-/// A folder, which may not exist. Only ``create(isPrivate:durability:)`` makes it.
+/// A folder, which may not exist. Only ``create(isPrivate:)`` makes it.
 package struct Folder: Sendable {
     let path: String
     private let prefix: String
@@ -8,6 +8,11 @@ package struct Folder: Sendable {
     package init(path: String) {
         self.path = path
         prefix = path + "/"
+    }
+
+    private var parent: Folder? {
+        let above = (path as NSString).deletingLastPathComponent
+        return above == path ? nil : Folder(path: above)
     }
 
     func path(of name: String) -> String { prefix + name }
@@ -38,21 +43,35 @@ package struct Folder: Sendable {
     }
 
     /// Makes the folder, and those above it, unless they exist.
-    package func create(isPrivate: Bool, durability: Durability) throws {
+    package func create(isPrivate: Bool) throws {
         guard try FileStatus(path: path) == nil else { return }
-        let parent = Folder(path: (path as NSString).deletingLastPathComponent)
-        if parent.path != path { try parent.create(isPrivate: isPrivate, durability: durability) }
+        try parent?.create(isPrivate: isPrivate)
         do {
             try systemCall("mkdir") { mkdir(path, isPrivate ? 0o700 : 0o777) }
         } catch {
             guard error.code == EEXIST else { throw error }
         }
-        try parent.flush(for: durability)
     }
 
-    /// Makes the renames and deletions so far as durable as asked.
-    func flush(for durability: Durability) throws {
-        guard durability == .powerLoss, let descriptor = try openDescriptor() else { return }
+    /// Saves the names that lead to the folder. Whoever made them may not have needed that, or may not have got so far.
+    ///
+    /// On Apple's systems they reach the device with the next full flush, so that a path does not cost one for each part.
+    package func flushPath() throws {
+        for ancestor in sequence(first: self, next: \.parent).dropFirst() {
+            do throws(SystemCallError) {
+                guard let descriptor = try ancestor.openDescriptor() else { continue }
+                defer { close(descriptor) }
+                try systemCall("fsync") { fsync(descriptor) }
+            } catch {
+                // A folder that may not be read, or whose volume takes no flush, is the system's, and was there before.
+                guard [EACCES, EPERM, EINVAL, ENOTSUP, EROFS].contains(error.code) else { throw error }
+            }
+        }
+    }
+
+    /// Makes the renames and deletions so far survive a loss of power.
+    func flush() throws {
+        guard let descriptor = try openDescriptor() else { return }
         defer { close(descriptor) }
         try flushToDevice(descriptor)
     }
