@@ -34,6 +34,7 @@ struct LensStorageTests {
             let disk = DiskStorage(directory: folder[UUID().uuidString]).mapJSONObject(Account.self)
             return try await Lens(disk.singleKey("account"), default: Account()).lens(\.flags).asKeyedStorage()
         }
+        // The storage caches a back that holds no deadlines, so a deadline only ends the copy.
         try await checkStorageLaws(keys: keys, values: values, options: .init(skipping: [.expiry])) {
             try await MemoryStorage<String, Int>().combined(with: flags())
         }

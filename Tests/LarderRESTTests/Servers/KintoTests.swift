@@ -23,13 +23,13 @@ struct KintoTests {
             return api.storage(Profile.self, listing: listing) { "\(collection)/records/\($0)" }
         }
         let (keys, values) = (["a", "b", "c", "d", "e"], [Profile.ann, .bob, Profile(name: "Ç", bio: "\"\n")])
-        // A loaded value is never written to an origin.
+        // The storage is an origin, which is never filled.
         try await checkStorageLaws(keys: keys, values: values, options: .init(skipping: [.loading], randomSteps: 40)) {
             records()
         }
-        // A deadline ends the copy in memory, but the server keeps its value.
+        // The storage caches a back that holds no deadlines, so a deadline only ends the copy.
         try await checkStorageLaws(
-            keys: keys, values: values, options: .init(skipping: [.expiry, .slidingExpiry], randomSteps: 40)
+            keys: keys, values: values, options: .init(skipping: [.expiry], randomSteps: 40)
         ) {
             MemoryStorage<String, Profile>().combined(with: records())
         }

@@ -64,6 +64,7 @@ struct CombinatorLawTests {
 
     @Test("A cache of a back that holds no deadlines obeys all laws but expiry, which only ends its copies")
     func combinedWithPlainBack() async throws {
+        // The storage caches a back that holds no deadlines, so a deadline only ends the copy.
         try await check(Options(skipping: [.expiry])) { Memory().combined(with: ScriptedStorage(capabilities: [])) }
     }
 

@@ -54,7 +54,7 @@ struct RandomStack {
 
     private mutating func cached(_ back: Stack, depth: Int) -> Stack {
         let front = cache(depth: depth)
-        // Over a back that holds no deadline, a deadline only ends the copy.
+        // The storage caches a back that holds no deadlines, so a deadline only ends the copy.
         if front.capabilities.contains(.metadata), !back.capabilities.contains(.metadata) {
             options.skipping.insert(.expiry)
         }
@@ -66,7 +66,7 @@ struct RandomStack {
         switch pick(depth > 0 ? 8 : 4) {
         case 0, 1: return MemoryStorage(countLimit: 1 + Int(pick(3))).asStorage()
         case 2:
-            // A copy with a fixed lifetime does not pass its hits on to a sliding original.
+            // The storage has a front with a short fixed lifetime, whose hits do not reach the back.
             options.skipping.insert(.slidingExpiry)
             return MemoryStorage().expiring(after: .seconds(5))
         case 3: return tier()
