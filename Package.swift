@@ -73,6 +73,7 @@ let package = Package(
             "LarderRESTTests", using: ["LarderREST", "LarderEntities", "LarderSQLite", "OfflineClient"],
             hasFixtures: false),
         .tests("LarderctlTests", using: ["larderctl", "SeedGenerator"]),
+        .tests("ReleaseTests", using: ["LarderSQLite", "LarderRedis", "LarderSecure", "LarderEntities", "larderctl"]),
     ],
     swiftLanguageModes: [.v6]
 )
