@@ -61,6 +61,9 @@ let package = Package(
         .childProgram("RedisNode", using: "LarderRedis"),
         .childProgram("LensChild", using: "LarderLens"),
         .childProgram("OfflineClient", using: "LarderREST"),
+        .executableTarget(
+            name: "PowerCutWriter", dependencies: ["TestSupport", "LarderSQLite", "LarderEntities"],
+            path: "Tests/PowerCutWriter"),
         .tests("LarderTests", using: ["DiskChild"]),
         .tests("LarderSQLiteTests", using: ["LarderSQLite", "CSQLite", "SQLiteChild"]),
         .tests("LarderRedisTests", using: ["LarderRedis", "RedisNode"]),
@@ -73,6 +76,7 @@ let package = Package(
             "LarderRESTTests", using: ["LarderREST", "LarderEntities", "LarderSQLite", "OfflineClient"],
             hasFixtures: false),
         .tests("LarderctlTests", using: ["larderctl", "SeedGenerator"]),
+        .tests("PowerCutTests", using: ["PowerCutWriter"], hasFixtures: false),
         .tests("ReleaseTests", using: ["LarderSQLite", "LarderRedis", "LarderSecure", "LarderEntities", "larderctl"]),
     ],
     swiftLanguageModes: [.v6]
