@@ -2,7 +2,7 @@ import Foundation
 import Larder
 import LarderSQLite
 
-/// The traces that the target is about. They are short enough to replay through files in seconds.
+/// The traces that the target is about. The others are long, and so are replayed through files only on request.
 private let targetTraces: Set<String> = ["web07", "gli", "multi2"]
 /// The least that the mean of their rows may be, in percent. It is what S3-FIFO reaches by itself.
 private let meanTarget = 46.4
