@@ -48,6 +48,10 @@ case "set-within":
 case "remove":
     try await disk.remove(forKey: arguments[0])
 
+case "count-pushing":
+    let counts = disk.mapJSONObject(Int.self).pushing(to: MemoryStorage())
+    for _ in 0..<200 { try await counts.update(forKey: "count", default: 0) { $0 += 1 } }
+
 case "fill":
     let bounded = DiskStorage(directory: folder, sizeLimit: Int(arguments[0]), layout: layout)
     for index in 0..<100 { try await bounded.set(Data(count: 1_000), forKey: "child-\(index)") }

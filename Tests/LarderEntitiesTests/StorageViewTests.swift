@@ -158,7 +158,7 @@ struct StorageViewTests {
 
         remote.contents = [:]
         var refresh = Request()
-        refresh.bypassesCopies = true
+        refresh.depth = .pastCopies
         _ = try await books.layer.read(1, refresh)
         #expect(try await values.take(1) == [nil])
     }

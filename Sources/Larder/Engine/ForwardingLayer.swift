@@ -18,7 +18,9 @@ extension KeyPreservingLayer {
 
     package func reserve(_ keys: [Key], _ reservation: Reservation) { base.reserve(keys, reservation) }
 
-    package func claim(_ key: Key, _ reservation: Reservation) async { await base.claim(key, reservation) }
+    package func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        await base.claim(key, reservation, through: guards)
+    }
 
     package func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
         base.invalidate(target, sparing: authors)

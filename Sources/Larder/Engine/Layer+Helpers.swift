@@ -66,8 +66,10 @@ extension Layer {
                 let reservation = Reservation(for: .update)
                 reserve([key], reservation)
                 found = (nil, reservation)
-                let entry = try await seed()
+                var entry = try await seed()
                 try entry?.requireReadable()
+                // No tier holds the seed, so it has no version there.
+                entry?.metadata.version = nil
                 found = (entry, reservation)
             }
         }
@@ -85,13 +87,11 @@ private struct Found<Value: Sendable>: Error {
 }
 
 extension KeyGates {
-    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, rather than queue behind a batch.
+    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, rather than wait for them.
     func run<Success>(
         _ keys: [Key], for request: Request, _ write: () async throws -> Success?
     ) async throws -> Success? {
-        guard request.purpose == .fill, request.reservation != nil, keys.count == 1 else {
-            return try await run(keys, write)
-        }
-        return try await runUnlessBehindBatch(keys[0], write) ?? nil
+        guard request.purpose == .fill, request.reservation != nil else { return try await run(keys, write) }
+        return try await runIfFree(keys, write) ?? nil
     }
 }

@@ -30,7 +30,8 @@ package protocol Layer<Key, Value>: AnyObject, Sendable {
     /// Has any change to `keys` from now on supersede the reservation.
     func reserve(_ keys: [Key], _ reservation: Reservation)
     /// Extends a reservation to changes by other processes. Called once, just before the slow work that it guards.
-    func claim(_ key: Key, _ reservation: Reservation) async
+    /// A tier passes the I/O that this takes through `guards`.
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async
     /// Supersedes reservations, and drops what can be dropped at once. Returns false if an eviction must follow.
     func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool
 

@@ -20,6 +20,8 @@ package final class LayerInfo: Sendable {
     package let dropsCopiesLate: Bool
     /// Whether a read may give a value even after a removal, from a default or from behind an overlay.
     package let masksRemovals: Bool
+    /// Whether a read can get to something that fills never touch: an origin, or the back of a `backed` stack.
+    package let reachesOrigin: Bool
 
     package let hits = Atomic(0)
     package let misses = Atomic(0)
@@ -30,6 +32,7 @@ package final class LayerInfo: Sendable {
     /// Hits that a tier counts by itself, so that threads do not contend for one counter.
     private let ownHits: @Sendable () -> Int
     private let failureHandlers = Registry<@Sendable (any Error) -> Void>()
+    private let hasReportedLostCopy = Atomic(false)
     private let hasClock = Atomic(false)
     private let state = Locked(State())
 
@@ -37,7 +40,7 @@ package final class LayerInfo: Sendable {
     package init(
         _ name: String, over children: [LayerInfo] = [], capabilities: StorageCapabilities? = nil,
         lifetime: Lifetime? = nil, staleness: Staleness = Staleness(), dropsCopiesLate: Bool = false,
-        masksRemovals: Bool = false,
+        masksRemovals: Bool = false, reachesOrigin: Bool = false,
         ownHits: @escaping @Sendable () -> Int = { 0 }
     ) {
         self.name = name
@@ -47,6 +50,7 @@ package final class LayerInfo: Sendable {
         self.staleness = staleness.union(children.first?.staleness ?? Staleness())
         self.dropsCopiesLate = children.first?.dropsCopiesLate ?? dropsCopiesLate
         self.masksRemovals = masksRemovals || children.contains(where: \.masksRemovals)
+        self.reachesOrigin = reachesOrigin || children.contains(where: \.reachesOrigin)
         self.ownHits = ownHits
     }
 
@@ -126,6 +130,16 @@ package final class LayerInfo: Sendable {
     package func report(_ error: any Error) {
         guard !(error is CancellationError) else { return }
         for handler in failureHandlers.elements { handler(error) }
+    }
+
+    /// Says, once, that this tier turns down copies for want of a place for their deadlines.
+    func reportLostCopy() {
+        guard !failureHandlers.elements.isEmpty, !hasReportedLostCopy.exchange(true, ordering: .relaxed) else { return }
+        let message = """
+            this tier cannot hold a deadline, so it keeps no copy of a value that has one, and each read goes past it. \
+            Use a tier with the `.metadata` capability, such as memory, SQLite or a disk in the standard layout.
+            """
+        report(StorageError(.unsupported, layer: tierName, message: message))
     }
 
     /// Reports a failure of the whole stack. Every `onBackgroundFailure` above the front tier listens there.

@@ -29,7 +29,10 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         let request: Request
 
         /// Whether the fill is news to observers, and no later write has overtaken it.
-        var isRefresh: Bool { isNeeded && replacesStale && request.reservation?.isSuperseded == false }
+        var isRefresh: Bool { isNeeded && replacesCopy && request.reservation?.isSuperseded == false }
+
+        /// Whether the front may have held an older copy when the load began.
+        var replacesCopy: Bool { replacesStale || request.bypassesCopies }
 
         /// Returns the entry to answer with. A fill that fails is reported, and does not fail the read.
         func land(in front: any Layer<Key, Value>) async -> Entry<Value>? {
@@ -119,7 +122,11 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
             reservation.noteFill()
         }
         let request = request.signed(by: author, reservation: reservation)
-        return try await loads.join(key, reservation: reservation, layer: front.info.tierName) { [reservation] in
+        // A load that is under way may have read a copy, or read the origin too early for a refresh.
+        return try await loads.join(
+            key, reservation: reservation, layer: front.info.tierName, afresh: request.bypassesCopies
+        ) {
+            [reservation] in
             try await loadAndFill(key, request, after: seen, under: reservation)
         }
     }
@@ -146,18 +153,19 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         _ key: Key, _ request: Request, after firstLook: Look, under reservation: Reservation
     ) async throws -> Entry<Value>? {
         var seen = firstLook
-        await front.claim(key, reservation)
+        await front.claim(key, reservation, through: Guards())
         if reservation.sawFill, case .found = seen {
             seen = try await look(at: key, request)
             if let answer = answer(in: seen, request) { return answer }
         }
         let stale = seen.entry.flatMap { $0.isMadeUp ? nil : $0 }
-        let loaded = try await load(key, request, revalidating: stale)
+        var loaded = try await load(key, request, revalidating: stale)
+        if let tags = loaded.flatMap({ request.tagger?(key, $0.value) }) { loaded?.metadata.tags.formUnion(tags) }
 
         let frontWasEmpty = if case .found = seen { stale == nil } else { false }
         let isNeeded = loaded.map { !$0.isMadeUp } ?? !frontWasEmpty
         var request = request.forFront(.fill, under: reservation)
-        request.isFleeting = loaded.map { !$0.metadata.isUsable(at: front.info.now) } ?? false
+        if loaded?.metadata.isUsable(at: front.info.now) == false { request.isFleeting = true }
         let fill = Fill(key: key, loaded: loaded, isNeeded: isNeeded, replacesStale: stale != nil, request: request)
         return try await finish(fill) ?? (stale == nil ? seen.entry : nil)
     }
@@ -185,8 +193,11 @@ extension ReadThrough {
         overlay front: any Layer<Key, Value>, loads: SharedLoads<Key, Entry<Value>?>, fills: Bool = true,
         load: @escaping @Sendable (Key, Request) async throws -> Entry<Value>?
     ) {
+        let holdsOnlyFills = fills && !front.info.reachesOrigin
         self.init(
-            front: front, loads: loads, look: { .found(try await front.read($0, $1)) }, load: load,
+            front: front, loads: loads,
+            look: { $1.depth == .origin && holdsOnlyFills ? .skipped : .found(try await front.read($0, $1)) },
+            load: load,
             finish: { fills ? await $0.land(in: front) : $0.loaded })
     }
 }

@@ -13,6 +13,18 @@ package struct Request: Sendable {
         case eviction
     }
 
+    /// How far a read goes for its answer.
+    package enum Depth: Comparable, Sendable {
+        case nearestCopy
+        /// Past the fronts of `combined` stacks, which it refreshes.
+        case pastCopies
+        /// Also past the fronts of `backed` stacks.
+        case origin
+    }
+
+    /// Gives the tags of a key and value. Their types are those of the layer that the request has reached.
+    package typealias Tagger = @Sendable (_ key: any Sendable, _ value: any Sendable) -> Set<String>
+
     package var purpose: Purpose
     /// When the request entered its stack. It may reach a tier much later, after a gate or a back-off.
     package let began = Epoch.current
@@ -30,10 +42,13 @@ package struct Request: Sendable {
     package var staleness = Staleness()
     /// Whether the reader needs a refresh to finish, and so cannot take a stale entry meanwhile.
     package var awaitsRefresh = false
-    /// For a fill: whether the entry is stale or expired on arrival, so that the next read will load again.
+    /// Whether observers must not read again because of this request's fills, since that would only cause more.
     package var isFleeting = false
-    /// Whether a read skips the fronts of `combined` stacks, and refreshes them.
-    package var bypassesCopies = false
+    package var depth = Depth.nearestCopy
+    /// The `tagging` layers above, for the fills beneath them.
+    package var tagger: Tagger?
+    /// For an update: whether a `backed` layer above will read through if the key is missing.
+    package var isSeededAbove = false
     /// For an update: whether an entry that fails with this error counts as absent, and so may be replaced.
     package var excuses: (@Sendable (any Error) -> Bool)?
 
@@ -44,6 +59,9 @@ package struct Request: Sendable {
         self.purpose = purpose
         self.authors = authors
     }
+
+    /// Whether a read skips the fronts of `combined` stacks.
+    package var bypassesCopies: Bool { depth > .nearestCopy }
 
     /// Whether the entries written are copies of ones that are kept elsewhere.
     package var carriesCopies: Bool { purpose == .copy || purpose == .fill }

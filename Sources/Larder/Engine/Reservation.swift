@@ -10,7 +10,8 @@ package final class Reservation: Sendable {
 
     private struct State {
         var conditions: [ObjectIdentifier: Result<WriteCondition, any Error>] = [:]
-        var cleanUps: [@Sendable () -> Void] = []
+        /// Nil once the reservation has ended.
+        var cleanUps: [@Sendable () -> Void]? = []
     }
 
     package let work: Work
@@ -43,17 +44,14 @@ package final class Reservation: Sendable {
         try state.withLock { $0.conditions[ObjectIdentifier(tier)] }?.get() ?? .always
     }
 
+    /// Runs `cleanUp` when the reservation ends, or now if it has.
     package func onEnd(_ cleanUp: @escaping @Sendable () -> Void) {
-        state.withLock { $0.cleanUps.append(cleanUp) }
+        if state.withLock({ $0.cleanUps?.append(cleanUp) }) == nil { cleanUp() }
     }
 
     /// Takes the reservation out of every tier. Whoever made it must call this.
     package func end() {
-        let cleanUps = state.withLock { state in
-            defer { state.cleanUps = [] }
-            return state.cleanUps
-        }
-        for cleanUp in cleanUps { cleanUp() }
+        for cleanUp in state.withLock({ $0.cleanUps.take() }) ?? [] { cleanUp() }
     }
 }
 
@@ -97,10 +95,14 @@ package final class Reservations<Key: Hashable & Sendable>: Sendable {
     private func forEach(ofKey key: Key?, sparing authors: [Author], _ body: (Reservation) -> Void) {
         guard !isEmpty else { return }
         table.withLock { table in
-            let groups = key.map { [table[$0] ?? [:]] } ?? Array(table.values)
-            for reservation in groups.joined().map(\.value)
-            where !authors.contains(where: { $0.reservation === reservation }) {
-                body(reservation)
+            for key in key.map({ [$0] }) ?? Array(table.keys) {
+                // A superseded reservation has no more to learn. Kept, it would be told of every later write.
+                let open = table[key]?.values.filter { reservation in
+                    if !authors.contains(where: { $0.reservation === reservation }) { body(reservation) }
+                    return !reservation.isSuperseded
+                }
+                guard let open, open.count != table[key]?.count else { continue }
+                table[key] = open.isEmpty ? nil : Dictionary(open.map { (ObjectIdentifier($0), $0) }) { $1 }
             }
         }
     }

@@ -50,7 +50,9 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
         let kept = mutations.map { mutation in
             // There is no room for a deadline, and a copy must not outlive its own.
             let hasDeadline = (mutation.entry?.metadata.expiresAt ?? mutation.entry?.metadata.freshUntil) != nil
-            return request.carriesCopies && hasDeadline ? Mutation<Key, Value>(key: mutation.key, entry: nil) : mutation
+            guard request.carriesCopies, hasDeadline else { return mutation }
+            if mutation.entry?.metadata.isUsable(at: info.now) == true { info.reportLostCopy() }
+            return Mutation<Key, Value>(key: mutation.key, entry: nil)
         }
         let options = WriteOptions(
             memo: Memo(layer: info, request: request, keys: keys), isBlind: slots.isWhole && request.reservation == nil)
@@ -102,7 +104,7 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
         reservation.onEnd { withExtendedLifetime(watch) {} }
     }
 
-    func claim(_ key: Key, _ reservation: Reservation) { reserve([key], reservation) }
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) { reserve([key], reservation) }
 
     func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
         switch target {

@@ -106,7 +106,7 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
 
     package func reload() async throws {
         var request = ownRequest
-        request.bypassesCopies = true
+        request.depth = .pastCopies
         try await gate.run([SingleKey()]) { try await read(request) }
     }
 
@@ -129,7 +129,10 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
             try await gate.run([SingleKey()]) {
                 var events = [first]
                 while let event = news.poll() { events.append(event) }
-                if events.contains(where: callsForRead) { return try await read(ownRequest) }
+                let causes = events.filter(callsForRead).map(\.cause)
+                var request = ownRequest
+                request.isFleeting = causes.allSatisfy { $0 == .fill }
+                if !causes.isEmpty { return try await read(request) }
                 // Reading again after a fill that was never to be kept would cause the next one, without end.
                 guard let last = events.last(where: { $0.cause != .watchLost }), last.cause == .fill else { return }
                 if case .entry(let make) = last.outcome { publish(try make()) }
@@ -142,6 +145,7 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
     private func callsForRead(_ event: Event<SingleKey, Value>) -> Bool {
         switch (event.cause, event.outcome) {
         case (.watchLost, _), (.fill, .entry): false
+        case (.fill, .unknown) where event.isFleeting: false
         case (.fill, _), (.change(.set), _), (.change(.removed), _): !event.isAuthored(by: self)
         default: true
         }

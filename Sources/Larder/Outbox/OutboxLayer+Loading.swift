@@ -7,8 +7,8 @@ extension OutboxLayer {
         base.reserve(keys.filter { queue.line(for: $0) == nil }, reservation)
     }
 
-    func claim(_ key: Key, _ reservation: Reservation) async {
-        if queue.line(for: key) == nil { await base.claim(key, reservation) }
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        if queue.line(for: key) == nil { await base.claim(key, reservation, through: guards) }
     }
 
     func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {

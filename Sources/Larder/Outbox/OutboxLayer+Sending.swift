@@ -107,7 +107,7 @@ extension OutboxLayer {
             queue.isFirst(number, of: write.key)
         else { return nil }
         var request = Request().signed(by: self)
-        request.bypassesCopies = true
+        request.depth = .pastCopies
         do {
             guard let entry = try await remote.read(write.key, request), !entry.isMadeUp else { return nil }
             let found = try Snapshot(entry.value).tree

@@ -20,7 +20,9 @@ extension ReadOnlyStorageProtocol {
     public func changes() -> StorageSequence<StorageChange<Key>, Never> {
         let layer = readingLayer
         let buffer = EventBuffer<Key, Value>(capacity: 4_096)
-        let registrations = layer.observe(nil, buffer.observer)
+        var observer = buffer.observer
+        observer.wantsValues = false
+        let registrations = layer.observe(nil, observer)
         return StorageSequence {
             {
                 // A stack listens to its tiers only while it lives.

@@ -75,7 +75,7 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
     func reserve(_ ids: [Key], _ reservation: Reservation) { context.reservations.add(reservation, forKeys: ids) }
 
     /// A fill is stamped with the start of its load, so that it cannot undo later changes to nested entities.
-    func claim(_ id: Key, _ reservation: Reservation) async {
+    func claim(_ id: Key, _ reservation: Reservation, through guards: Guards) async {
         guard reservation.work == .load else { return }
         info.loads.add(1, ordering: .relaxed)
         var condition = WriteCondition.always

@@ -23,7 +23,7 @@ struct Client: Sendable {
         self.service = service
         self.options = options
         self.mediaType = mediaType
-        info = LayerInfo(service.name, capabilities: capabilities)
+        info = LayerInfo(service.name, capabilities: capabilities, reachesOrigin: true)
         if let clock = service.clock { info.use(clock) }
     }
 

@@ -31,12 +31,12 @@ extension RedisBackend {
     private static let claimLifetime = Duration.seconds(3_600)
     private static let longestPollInterval = Duration.milliseconds(100)
 
-    func claim(_ key: String, _ reservation: Reservation) async throws -> WriteCondition {
+    func claim(_ key: String, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition {
         let names = try names(for: key)
         let token = openClaims.open(key, reservation)
         reservation.onEnd { [self] in release(token, ofKey: key, names) }
         do {
-            try await stake(token, names, reservation)
+            try await stake(token, ofKey: key, names, reservation, guards)
             openClaims.noteStaked(token, ofKey: key)
         } catch {
             // The load goes on, but its fill is refused.
@@ -65,7 +65,9 @@ extension RedisBackend {
     }
 
     /// Returns once the token is on the server, and either the key has a fresh entry or it is this node's turn to load.
-    private func stake(_ token: String, _ names: KeySpace.Names, _ reservation: Reservation) async throws {
+    private func stake(
+        _ token: String, ofKey key: String, _ names: KeySpace.Names, _ reservation: Reservation, _ guards: Guards
+    ) async throws {
         let lease = reservation.work == .load ? options.loadLease : nil
         var script = command("EVAL", Self.claimScript, "2", then: names.entry, names.claims)
         script += command(token, "\((Self.claimLifetime + (lease ?? .zero)).milliseconds)")
@@ -74,7 +76,14 @@ extension RedisBackend {
         let patience = ContinuousClock.now + (lease ?? .zero) * 2
         var interval = Duration.milliseconds(2)
         while true {
-            let reply = try await transport.send(RedisRequest([script], key: names.entry, isRepeatable: true))
+            // Only the round trip is guarded. Waiting for another node's load is not the server's delay.
+            let reply = try await guards.run { [self, script] in
+                do {
+                    return try await transport.send(RedisRequest([script], key: names.entry, isRepeatable: true))
+                } catch {
+                    throw failure(error, "preparing to fill", key: key)
+                }
+            }
             guard let answer = try reply.accepted().elements, answer.count == 2, let head = answer[1].data else {
                 throw RedisFailure.unexpectedReply
             }

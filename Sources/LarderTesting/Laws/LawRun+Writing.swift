@@ -96,7 +96,7 @@ extension LawRun {
         guard storage.capabilities.contains(.sharedUpdates), storage.statistics.count == 1 else { return }
         let reservation = Reservation(for: .update)
         defer { reservation.end() }
-        await storage.layer.claim(key, reservation)
+        await storage.layer.claim(key, reservation, through: Guards())
         try await set(value, key)
         let request = Request().forFront(.fill, under: reservation)
         _ = try await storage.layer.apply([Mutation(key: key, entry: Entry(late))], request)

@@ -77,12 +77,15 @@ struct CompositionTests {
     func zipIsWhole() async throws {
         try await memory.set(1, forKey: "a")
         let pairs = zip(memory, back)
+        let reading = back.pauseNext(.afterRead)
+        async let read = pairs.retrieve(forKey: "a")
+        try await reading.waitUntilReached()
         let writing = back.pauseNext(.beforeWrite)
         async let write: Void = pairs.set((2, 2), forKey: "a")
         try await writing.waitUntilReached()
 
-        async let read = pairs.retrieve(forKey: "a")
-        try await eventually { back.reads == 1 }
+        #expect(pairs.peek(forKey: "a") == nil)
+        reading.release()
         writing.release()
 
         #expect(try await read == (2, 2))

@@ -81,16 +81,11 @@ struct OrderingTests {
         _ = try await (early, write)
     }
 
-    @Test("A superseded load does not answer with a value that the front has yet to get")
-    func supersededLoadWaitsForTheGate() async throws {
-        let tier = CombinedLayer(front: MemoryStorage<String, Int>().layer, back: back.layer)
-        let stack = Storage(tier)
-        let seen = Recorder<Int>()
+    @Test("A load that has read a write's value before the front has it leaves no older copy there")
+    func loadOvertakesWrite() async throws {
+        let stack = MemoryStorage<String, Int>().combined(with: back)
         let loading = back.pauseNext(.beforeRead)
-        async let reader: Void = {
-            seen.add(try await stack.retrieve(forKey: "a"))
-            seen.add(try await stack.retrieve(forKey: "a"))
-        }()
+        async let early = stack.retrieve(forKey: "a")
         try await loading.waitUntilReached()
         try await stack.set(2, forKey: "a")
         let writing = back.pauseNext(.afterWrite)
@@ -98,11 +93,52 @@ struct OrderingTests {
         try await writing.waitUntilReached()
 
         loading.release()
-        try await eventually { seen.all.count == 2 || tier.gates.waitingCount == 1 }
-        writing.release()
 
-        _ = try await (reader, write)
-        #expect(seen.all == [3, 3])
+        #expect(try await early == 3)
+        #expect(try await stack.retrieve(forKey: "a") == 3)
+        writing.release()
+        try await write
+    }
+
+    @Test("Nor does it leave an older load to be joined")
+    func loadOvertakesLoad() async throws {
+        let tier = CombinedLayer(front: MemoryStorage<String, Int>().layer, back: back.layer)
+        let stack = Storage(tier)
+        let first = back.pauseNext(.beforeRead)
+        async let early = stack.retrieve(forKey: "a")
+        try await first.waitUntilReached()
+        tier.loads.supersede(["a"])
+        let second = back.pauseNext(.afterRead)
+        async let older = stack.retrieve(forKey: "a")
+        try await second.waitUntilReached()
+        let writing = back.pauseNext(.afterWrite)
+        async let write: Void = stack.set(2, forKey: "a")
+        try await writing.waitUntilReached()
+
+        first.release()
+
+        #expect(try await early == 2)
+        #expect(try await stack.retrieve(forKey: "a") == 2)
+        second.release()
+        writing.release()
+        _ = try await (older, write)
+    }
+
+    @Test("A reload does not join a miss that is reading a middle tier")
+    func reloadPassesMiss() async throws {
+        let middle = PuppetTier("middle", ["a": 0])
+        let stack = MemoryStorage<String, Int>().combined(with: middle.combined(with: back))
+        let reading = middle.pauseNext(.afterRead)
+        async let miss = stack.retrieve(forKey: "a")
+        try await reading.waitUntilReached()
+        var reload = Request()
+        reload.depth = .pastCopies
+
+        #expect(try await stack.layer.read("a", reload)?.value == 1)
+
+        reading.release()
+        #expect(try await miss == 0)
+        #expect(try await stack.retrieve(forKey: "a") == 1)
     }
 
     @Test("A fill does not land on a key that was written or removed since the miss", arguments: [2, nil])

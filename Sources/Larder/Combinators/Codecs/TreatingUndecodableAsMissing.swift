@@ -29,7 +29,7 @@ private final class ExcusingLayer<Key: Hashable & Sendable, Value: Sendable>: Fo
         do {
             return try await base.read(key, request)
         } catch  where excuses(error) {
-            return nil
+            return try await reload(key, request)
         }
     }
 
@@ -48,6 +48,14 @@ private final class ExcusingLayer<Key: Hashable & Sendable, Value: Sendable>: Fo
     /// The layer that meets the bad value does the excusing, so that replacing it stays one atomic step.
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
         var request = request.signed(by: self)
+        if hasCopies {
+            // A bad copy must not pass for a missing value, when the origin has one to start from.
+            do {
+                return try await base.update(key, request, transform)
+            } catch  where excuses(error) {
+                _ = try await reload(key, request)
+            }
+        }
         request.excuses = { [self] in excuses($0) }
         return try await base.update(key, request, transform)
     }
@@ -60,6 +68,21 @@ private final class ExcusingLayer<Key: Hashable & Sendable, Value: Sendable>: Fo
                 guard case .entry = event.outcome, !event.isAuthored(by: self) else { return event }
                 return event.recast(key: event.key)
             })
+    }
+
+    /// Whether the bad value may be a copy that was made beneath this layer.
+    private var hasCopies: Bool { info.subtree.contains { $0.children.count > 1 } }
+
+    /// Replaces a bad copy, which would otherwise answer every later read.
+    private func reload(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
+        guard hasCopies, request.depth < .origin else { return nil }
+        var request = request
+        request.depth = .origin
+        do {
+            return try await base.read(key, request)
+        } catch StorageError.Code.undecodable, StorageError.Code.corrupt {
+            return nil
+        }
     }
 
     private func excuses(_ error: any Error) -> Bool {

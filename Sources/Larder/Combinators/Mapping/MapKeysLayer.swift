@@ -28,12 +28,14 @@ package final class MapKeysLayer<Key: Hashable & Sendable, BaseKey: Hashable & S
     package func peek(_ key: Key) -> Entry<Value>? { base.peek(mapping.toBase(key)) }
 
     package func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await base.read(mapping.toBase(key), request)
+        let baseKey = mapping.toBase(key)
+        return try await base.read(baseKey, tagging(request, [(baseKey, key)]))
     }
 
     package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
         let baseKeys = keys.map(mapping.toBase)
-        let found = try await base.read(batch: Outside.ordered(Set(baseKeys)), request)
+        let found = try await base.read(
+            batch: Outside.ordered(Set(baseKeys)), tagging(request, Swift.zip(baseKeys, keys)))
         return Swift.zip(keys, baseKeys).reduce(into: [:]) { $0[$1.0] = found[$1.1] }
     }
 
@@ -54,7 +56,7 @@ package final class MapKeysLayer<Key: Hashable & Sendable, BaseKey: Hashable & S
         _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
     ) async throws -> Entry<Value>? {
         let baseKey = mapping.toBase(key)
-        return try await base.update(baseKey, signed(request, [(baseKey, key)]), transform)
+        return try await base.update(baseKey, tagging(signed(request, [(baseKey, key)]), [(baseKey, key)]), transform)
     }
 
     package func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
@@ -68,8 +70,8 @@ package final class MapKeysLayer<Key: Hashable & Sendable, BaseKey: Hashable & S
         base.reserve(keys.map(mapping.toBase), reservation)
     }
 
-    package func claim(_ key: Key, _ reservation: Reservation) async {
-        await base.claim(mapping.toBase(key), reservation)
+    package func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        await base.claim(mapping.toBase(key), reservation, through: guards)
     }
 
     package func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
@@ -91,6 +93,16 @@ package final class MapKeysLayer<Key: Hashable & Sendable, BaseKey: Hashable & S
         // News from another process, or of a disowned write, could be about any key of a one-way mapping.
         let isFromAfar = (event.cause == .change(.invalidated) || event.cause == .failedWrite) && event.authors.isEmpty
         return mapping.fromBase == nil && isFromAfar ? event.recast(key: nil) : nil
+    }
+
+    /// The fills beneath ask for their tags by the base's keys.
+    private func tagging(_ request: Request, _ keys: @autoclosure () -> some Sequence<(BaseKey, Key)>) -> Request {
+        guard let tagger = request.tagger else { return request }
+        var request = request
+        request.tagger = { [keys = Dictionary(keys()) { $1 }] baseKey, value in
+            (baseKey as? BaseKey).flatMap { keys[$0] }.map { tagger($0, value) } ?? []
+        }
+        return request
     }
 
     /// A one-way mapping cannot map an event's key back, so it sends its keys along with the write.

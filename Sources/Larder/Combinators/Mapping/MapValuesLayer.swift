@@ -36,11 +36,11 @@ package final class MapValuesLayer<Key: Hashable & Sendable, BaseValue: Sendable
     }
 
     package func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await base.read(key, request).map { try decoded($0, key) }
+        try await base.read(key, tagging(request)).map { try decoded($0, key) }
     }
 
     package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        let found = try await base.read(batch: keys, request)
+        let found = try await base.read(batch: keys, tagging(request))
         return Dictionary(uniqueKeysWithValues: try found.map { ($0.key, try decoded($0.value, $0.key)) })
     }
 
@@ -57,7 +57,7 @@ package final class MapValuesLayer<Key: Hashable & Sendable, BaseValue: Sendable
         _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
     ) async throws -> Entry<Value>? {
         let written = Locked<Entry<Value>?>(nil)
-        let stored = try await base.update(key, request) { [self] current in
+        let stored = try await base.update(key, tagging(request)) { [self] current in
             let shown: Entry<Value>?
             do {
                 shown = try current.map { try decoded($0, key) }
@@ -82,6 +82,17 @@ package final class MapValuesLayer<Key: Hashable & Sendable, BaseValue: Sendable
                 default: event.recast(key: event.key)
                 }
             })
+    }
+
+    /// The fills beneath ask for their tags by the base's values. One that does not decode fails the read anyway.
+    private func tagging(_ request: Request) -> Request {
+        guard let tagger = request.tagger else { return request }
+        var request = request
+        request.tagger = { [decode] key, value in
+            guard let key = key as? Key, let value = value as? BaseValue else { return [] }
+            return (try? tagger(key, decode(value, key))) ?? []
+        }
+        return request
     }
 
     /// Decodes what was stored only if the backend changed it.

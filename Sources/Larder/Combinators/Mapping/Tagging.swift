@@ -30,11 +30,11 @@ private final class TaggingLayer<Key: Hashable & Sendable, Value: Sendable>: For
     var shortcuts: Shortcuts<Key, Value> { Shortcuts(hit: base.shortcuts.hit) }
 
     func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        tagged(try await base.read(key, request), key)
+        tagged(try await base.read(key, tagging(request)), key)
     }
 
     func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await base.read(batch: keys, request).reduce(into: [:]) { $0[$1.key] = tagged($1.value, $1.key) }
+        try await base.read(batch: keys, tagging(request)).reduce(into: [:]) { $0[$1.key] = tagged($1.value, $1.key) }
     }
 
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
@@ -44,7 +44,17 @@ private final class TaggingLayer<Key: Hashable & Sendable, Value: Sendable>: For
 
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
         try info.require(.tags)
-        return try await base.update(key, request) { [self] in tagged(try transform($0), key) }
+        return try await base.update(key, tagging(request)) { [self] in tagged(try transform($0), key) }
+    }
+
+    /// Has the fills beneath this layer tagged as well.
+    private func tagging(_ request: Request) -> Request {
+        var request = request
+        request.tagger = { [tags, above = request.tagger] key, value in
+            guard let key = key as? Key, let value = value as? Value else { return [] }
+            return Set(tags(key, value).map(\.nfc)).union(above?(key, value) ?? [])
+        }
+        return request
     }
 
     private func tagged(_ entry: Entry<Value>?, _ key: Key) -> Entry<Value>? {

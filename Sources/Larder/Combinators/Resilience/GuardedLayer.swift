@@ -56,12 +56,20 @@ final class GuardedLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingL
     }
 
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await policy.run(call(.update, [key], request)) { [base] in try await base.update(key, request, transform) }
+        let isWanted = Locked(true)
+        defer { isWanted.withLock { $0 = false } }
+        return try await policy.run(call(.update, [key], request)) { [base] in
+            try await base.update(key, request) { current in
+                // The caller has been told that the update failed, and may have made it again.
+                guard isWanted.withLock({ $0 }) else { throw CancellationError() }
+                return try transform(current)
+            }
+        }
     }
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
         // Dropping copies must not depend on the state of a server that it never reaches.
-        guard !request.staysInCaches else { return try await base.removeAll(in: selection, request) }
+        if request.staysInCaches, info.reachesOrigin { return try await base.removeAll(in: selection, request) }
         try await policy.run(call(.write, [nil], request)) { [base] in try await base.removeAll(in: selection, request)
         }
     }
@@ -69,7 +77,11 @@ final class GuardedLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingL
     func renew(_ key: Key) async throws {
         // A call that reaches no server must not count as its answer.
         guard info.capabilities.contains(.metadata) else { return }
-        try await policy.run(Call(kind: .write, layer: info, key: key)) { [base] in try await base.renew(key) }
+        try await policy.run(Call(kind: .update, layer: info, key: key)) { [base] in try await base.renew(key) }
+    }
+
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        await base.claim(key, reservation, through: guards.adding(policy, Call(kind: .read, layer: info, key: key)))
     }
 
     func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {

@@ -2,6 +2,8 @@ extension StorageProtocol {
     /// Lets at most `limit` reads of this storage run at once. The others wait their turn, and can be cancelled.
     ///
     ///     let images = memory.backed(by: server.limitingConcurrentLoads(to: 6))
+    ///
+    /// An `update` reads too, and so counts.
     public func limitingConcurrentLoads(to limit: Int) -> Storage<Key, Value> {
         Storage(GuardedLayer(layer, LoadLimit(limit)))
     }
@@ -26,6 +28,6 @@ private struct LoadLimit: CallPolicy {
     func run<Success: Sendable>(_ call: Call, _ body: @escaping @Sendable () async throws -> Success) async throws
         -> Success
     {
-        try await call.kind == .read ? slots.run(body) : body()
+        try await call.kind == .write ? body() : slots.run(body)
     }
 }

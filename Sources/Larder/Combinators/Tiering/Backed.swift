@@ -40,7 +40,7 @@ final class BackedLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLa
     let readThrough: ReadThrough<Key, Value>
 
     init(front: any Layer<Key, Value>, back: any Layer<Key, Value>, fills: Bool, bypassesOutages: Bool = false) {
-        info = LayerInfo("backed", over: [front.info, back.info], masksRemovals: true)
+        info = LayerInfo("backed", over: [front.info, back.info], masksRemovals: true, reachesOrigin: true)
         base = front
         self.back = back
         let overlay = ReadThrough(overlay: front, loads: SharedLoads(), fills: fills, load: back.read)
@@ -68,8 +68,12 @@ final class BackedLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLa
     }
 
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await base.update(
-            key, request, startingFrom: { try await seed(key, request) },
+        // One read through the whole chain finds the seed. If each link sought its own, the reads would multiply.
+        guard !request.isSeededAbove else { return try await base.update(key, request, transform) }
+        var toFront = request
+        toFront.isSeededAbove = true
+        return try await base.update(
+            key, toFront, startingFrom: { try await seed(key, request) },
             unless: { [info] in $0.metadata.isFresh(at: info.now) }, transform)
     }
 

@@ -68,6 +68,7 @@ extension CombinedLayer {
             if request.reservation == nil { try await prepareFront(keys, signed, reservation) }
 
             var toBack = signed
+            toBack.isSeededAbove = false
             toBack.frontHoldsDeadlines = request.frontHoldsDeadlines || front.info.capabilities.contains(.metadata)
             guard let stored = try await writingBack(keys, signed, { try await writeBack(toBack) }) else { return nil }
             loads.supersede(keys)
@@ -88,7 +89,7 @@ extension CombinedLayer {
         guard front.info.capabilities.contains(.persistence) else { return }
         // Otherwise a crash between the two writes would leave this front wrong for good.
         try await front.evict(keys, authors: request.authors)
-        if keys.count == 1 { await front.claim(keys[0], reservation) }
+        if keys.count == 1 { await front.claim(keys[0], reservation, through: Guards()) }
     }
 
     /// A write that threw may have landed all the same, so the front's copy cannot stay.

@@ -29,18 +29,27 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
                 return try await Self.lookAtCopy(in: front, key, request)
             },
             load: back.read,
-            finish: { [gates, keeper, events] fill in
-                // Even a superseded load waits for the gate: it may have read a value that is not in the front yet.
-                let landed = try await gates.runUnlessBehindBatch(fill.key) { () -> Entry<Value>? in
-                    guard keeper.acceptsCopies else { return fill.loaded }
-                    let copy = await fill.land(in: front)
-                    if fill.isRefresh { events.publish([Mutation(key: fill.key, entry: copy)], fill.request) }
-                    return copy
+            finish: { [gates, loads, keeper, events] fill in
+                let landed: Entry<Value>??
+                if !fill.isNeeded {
+                    landed = gates.isFree(fill.key) ? .some(fill.loaded) : nil
+                } else {
+                    landed = try await gates.runIfFree([fill.key]) { () -> Entry<Value>? in
+                        guard keeper.acceptsCopies else { return fill.loaded }
+                        let copy = await fill.land(in: front)
+                        if fill.isRefresh { events.publish([Mutation(key: fill.key, entry: copy)], fill.request) }
+                        return copy
+                    }
                 }
-                if landed == nil, fill.isNeeded, fill.replacesStale || fill.request.bypassesCopies {
-                    // Behind a batch nothing is kept, so an older copy must go.
-                    await keeper.dropAndWait([fill.key], sparing: fill.request.authors)
-                    events.publishDoubt(about: [fill.key], fill.request)
+                let isOvertaken = fill.request.reservation?.isSuperseded == true
+                if landed == nil || (isOvertaken && fill.request.bypassesCopies) {
+                    // The load may have read a value that the front does not have yet. Once its caller has that, no
+                    // reader may get an older one, from another load or from a copy.
+                    loads.supersede([fill.key])
+                    if isOvertaken || fill.replacesCopy || fill.request.reservation?.sawFill == true {
+                        keeper.drop(fill.key, sparing: fill.request.authors)
+                    }
+                    if fill.replacesCopy { events.publishDoubt(about: [fill.key], fill.request) }
                 }
                 let copy = landed ?? fill.loaded
                 // A front may fix its copy's deadline, and the reader must still learn that the original slides.
@@ -79,9 +88,9 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
         front.reserve(keys, reservation)
     }
 
-    func claim(_ key: Key, _ reservation: Reservation) async {
-        await back.claim(key, reservation)
-        await front.claim(key, reservation)
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        await back.claim(key, reservation, through: guards)
+        await front.claim(key, reservation, through: guards)
     }
 
     func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {

@@ -44,20 +44,31 @@ private final class PushingLayer<Key: Hashable & Sendable, Value: Sendable>: For
         }
     }
 
+    /// The back is written before the front, so the front's write is checked against what the update started from.
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
         try await gates.run([key]) {
+            var hasPushed = false
             while true {
                 // It notices direct writes to the front, but not this update's own effects or any fill.
                 let reservation = Reservation(for: .update)
                 base.reserve([key], reservation)
                 defer { reservation.end() }
                 let request = request.signed(by: self, reservation: reservation)
-                let next = try transform(await base.readForUpdate(key, request))
-                try await push([Mutation(key: key, entry: next)], request)
+                let seen = try await base.readForUpdate(key, request)
+                let next: Entry<Value>?
                 do {
-                    return try await completing { [base] in
-                        try await base.update(key, request) { _ in
-                            guard !reservation.isSuperseded else { throw FrontChanged() }
+                    next = try transform(seen)
+                } catch  where hasPushed {
+                    // The back has a result that was never stored, and no other will replace it.
+                    try await push([Mutation(key: key, entry: seen?.isMadeUp == false ? seen : nil)], request)
+                    throw error
+                }
+                try await push([Mutation(key: key, entry: next)], request)
+                hasPushed = true
+                do {
+                    return try await completing { [self] in
+                        try await base.update(key, request) { [self] current in
+                            guard !reservation.isSuperseded, isSame(current, seen) else { throw FrontChanged() }
                             return next
                         }
                     }
@@ -66,6 +77,13 @@ private final class PushingLayer<Key: Hashable & Sendable, Value: Sendable>: For
                 }
             }
         }
+    }
+
+    /// Whether no other process has written the key between the two looks.
+    private func isSame(_ first: Entry<Value>?, _ second: Entry<Value>?) -> Bool {
+        guard base.info.capabilities.contains(.sharedUpdates) else { return true }
+        return WriteCondition.unchanged(from: first?.metadata).isMet(by: second?.metadata)
+            && first?.metadata.origin["etag"] == second?.metadata.origin["etag"]
     }
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
@@ -92,5 +110,5 @@ private final class PushingLayer<Key: Hashable & Sendable, Value: Sendable>: For
     }
 }
 
-/// Someone wrote the front directly while an update was being pushed.
+/// Someone else wrote the front while an update was being pushed.
 private struct FrontChanged: Error {}

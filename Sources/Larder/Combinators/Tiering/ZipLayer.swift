@@ -10,6 +10,9 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     private let first: any Layer<Key, First>
     private let second: any Layer<Key, Second>
     private let events = Broadcaster<Key, Value>()
+    private let writes = PairWrites<Key, Value>()
+    /// The keys whose copy was written in part, and could not be dropped. They read as missing.
+    private let torn = Locked<Set<Key>>([])
 
     init(_ first: any Layer<Key, First>, _ second: any Layer<Key, Second>) {
         self.first = first
@@ -24,24 +27,12 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     var shortcuts: Shortcuts<Key, Value> { Shortcuts() }
 
     func peek(_ key: Key) -> Entry<Value>? {
-        let reservation = reserve(key)
-        defer { reservation.end() }
-        let entry = Self.pair(first.peek(key), second.peek(key))
-        return gates.isFree(key) && !reservation.isSuperseded ? entry : nil
+        writes.peek(key) { isTorn(key) ? nil : Self.pair(first.peek(key), second.peek(key)) }
     }
 
-    /// Reads without holding the gate, so that slow reads overlap, unless a write gets in the way.
     func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        while true {
-            let reservation = reserve(key)
-            defer { reservation.end() }
-            let entry = try await readHalves(key, request)
-            let checked = try await gates.runUnlessBehindBatch(key) { () -> Entry<Value>? in
-                reservation.isSuperseded ? try await readHalves(key, request) : entry
-            }
-            if let checked { return checked }
-            if !reservation.isSuperseded { return entry }
-            try Task.checkCancellation()
+        try await writes.read(key, takesWrittenPair: !request.bypassesCopies) {
+            isTorn(key) ? nil : try await readHalves(key, request)
         }
     }
 
@@ -66,16 +57,21 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
         try await gates.run([key]) {
             let current = try await Self.pair(
                 first.readForUpdate(key, signed(request)), second.readForUpdate(key, signed(request)))
-            return try await writeHalves([Mutation(key: key, entry: try transform(current))], request)?.first?.entry
+            let next = try transform(isTorn(key) ? nil : current)
+            return try await writeHalves([Mutation(key: key, entry: next)], request)?.first?.entry
         }
     }
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
         if request.purpose != .eviction { try info.require(selection.clearingCapability) }
         try await gates.runAlone {
-            do {
+            let clearHalves = { [self] in
                 try await first.removeAll(in: selection, request.signed(by: self))
                 try await second.removeAll(in: selection, request.signed(by: self))
+            }
+            do {
+                // A cleared half makes the pair missing, so readers need only wait if something takes its place.
+                try await info.masksRemovals ? writes.clear(clearHalves) : clearHalves()
             } catch {
                 events.publishDoubt(about: [nil], request)
                 throw error
@@ -94,9 +90,9 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
         second.reserve(keys, reservation)
     }
 
-    func claim(_ key: Key, _ reservation: Reservation) async {
-        await first.claim(key, reservation)
-        await second.claim(key, reservation)
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
+        await first.claim(key, reservation, through: guards)
+        await second.claim(key, reservation, through: guards)
     }
 
     func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
@@ -110,11 +106,7 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
             + second.observe(key, observer.adapted { [self] in $0.isAuthored(by: self) ? nil : $0.secondHand() })
     }
 
-    private func reserve(_ key: Key) -> Reservation {
-        let reservation = Reservation(for: .update)
-        reserve([key], reservation)
-        return reservation
-    }
+    private func isTorn(_ key: Key) -> Bool { torn.withLock { $0.contains(key) } }
 
     private func readHalves(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
         let request = signed(request).withoutKnownOrigin
@@ -125,20 +117,41 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     private func writeHalves(
         _ mutations: [Mutation<Key, Value>], _ request: Request
     ) async throws -> [Mutation<Key, Value>]? {
+        let keys = mutations.map(\.key)
+        var stored: [Mutation<Key, Value>]?
         do {
-            guard let firsts = try await write({ $0.0 }, of: mutations, to: first, request) else { return nil }
-            guard let seconds = try await write({ $0.1 }, of: mutations, to: second, request) else {
-                // Only a copy is ever turned down. Its first half must not pair up with another write's second.
-                try await first.evict(mutations.map(\.key), authors: request.authors)
-                return nil
+            try await writes.write(keys) {
+                stored = try await writeBoth(mutations, request)
+                let readable = (stored ?? []).filter {
+                    $0.entry?.metadata.isUsable(at: info.now) ?? !info.masksRemovals
+                }
+                return Dictionary(readable.map { ($0.key, $0.entry) }) { $1 }
             }
-            let stored = Swift.zip(firsts, seconds).map { Mutation(key: $0.key, entry: Self.pair($0.entry, $1.entry)) }
-            events.publish(stored, request)
-            return stored
         } catch {
-            if request.purpose != .fill { events.publishDoubt(about: mutations.map(\.key), request) }
+            if request.purpose != .fill { events.publishDoubt(about: keys, request) }
             throw error
         }
+        events.publish(stored ?? [], request)
+        return stored
+    }
+
+    private func writeBoth(
+        _ mutations: [Mutation<Key, Value>], _ request: Request
+    ) async throws -> [Mutation<Key, Value>]? {
+        let keys = mutations.map(\.key)
+        let outcome = await Result.of { () -> [Mutation<Key, Value>]?? in
+            guard let firsts = try await write({ $0.0 }, of: mutations, to: first, request) else { return .some(nil) }
+            guard let seconds = try await write({ $0.1 }, of: mutations, to: second, request) else { return .none }
+            torn.withLock { $0.subtract(keys) }
+            return Swift.zip(firsts, seconds).map { Mutation(key: $0.key, entry: Self.pair($0.entry, $1.entry)) }
+        }
+        if case .success(let stored?) = outcome { return stored }
+        if request.carriesCopies {
+            // The first half of a copy must not pair up with another write's second.
+            torn.withLock { $0.formUnion(keys) }
+            if (try? await first.evict(keys, authors: request.authors)) != nil { torn.withLock { $0.subtract(keys) } }
+        }
+        return try outcome.get() ?? nil
     }
 
     /// A layer that cannot hold a deadline turns down a copy that has one, so the deadline goes to the other alone.
@@ -161,6 +174,8 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     /// A deadline on either half ends the pair, so one half that can hold it is enough.
     private func signed(_ request: Request) -> Request {
         var request = request.signed(by: self)
+        request.tagger = nil
+        request.isSeededAbove = false
         request.frontHoldsDeadlines = request.frontHoldsDeadlines || info.capabilities.contains(.metadata)
         return request
     }

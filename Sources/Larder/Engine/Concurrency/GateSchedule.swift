@@ -26,18 +26,6 @@ struct GateSchedule<Key: Hashable> {
 
     func isFree(_ key: Key) -> Bool { lone?.key != key && heldBack.isEmpty && lines[key] == nil }
 
-    /// Whether a new ticket for `key` would queue behind one for every key, or one that waits for several.
-    func isBehindBatch(_ key: Key) -> Bool {
-        !heldBack.isEmpty
-            || lines[key]?.contains { tickets[$0]?.hasTurn == false && tickets[$0]?.keys?.count != 1 } == true
-    }
-
-    /// The ticket that has its turn at `key`.
-    func holder(of key: Key) -> TicketID? {
-        if let lone { return lone.key == key ? lone.id : nil }
-        return (lines[key]?.first ?? heldBack.first).flatMap { tickets[$0]?.hasTurn == true ? $0 : nil }
-    }
-
     mutating func enter(_ keys: [Key]?) -> (id: TicketID, hasTurn: Bool) {
         lastID += 1
         if let (id, key) = lone.take() { _ = book(id, for: [key]) }

@@ -7,8 +7,6 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     private struct State {
         var schedule = GateSchedule<Key>()
         var sleepers: [TicketID: Promise<Void>] = [:]
-        /// Those who wait for a ticket's turn to end, and want none of their own.
-        var onlookers: [TicketID: [Promise<Void>]] = [:]
 
         mutating func enter(_ keys: [Key]?) -> (TicketID, turn: Promise<Void>?) {
             let (ticket, hasTurn) = schedule.enter(keys)
@@ -17,13 +15,6 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
             sleepers[ticket] = turn
             return (ticket, turn)
         }
-
-        mutating func watchHolder(of key: Key) -> Promise<Void>? {
-            guard let holder = schedule.holder(of: key) else { return nil }
-            let end = Promise<Void>()
-            onlookers[holder, default: []].append(end)
-            return end
-        }
     }
 
     private let state = Locked(State())
@@ -31,7 +22,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     package init() {}
 
     /// How many tasks wait for a gate.
-    package var waitingCount: Int { state.withLock { $0.schedule.waitingCount + $0.onlookers.values.joined().count } }
+    package var waitingCount: Int { state.withLock { $0.schedule.waitingCount } }
 
     package func isFree(_ key: Key) -> Bool { state.withLock { $0.schedule.isFree(key) } }
 
@@ -45,18 +36,15 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         try await hold(nil, body)
     }
 
-    /// Works as ``run(_:_:)`` does, but does not queue behind work on several keys, which may be waiting for the caller
-    /// at another gate. It then only waits for whoever holds the key's gate now, and returns nil.
-    func runUnlessBehindBatch<Success>(_ key: Key, _ body: () async throws -> Success) async throws -> Success? {
+    /// Works as ``run(_:_:)`` does if nobody holds or awaits any of the gates. Otherwise it returns nil at once.
+    ///
+    /// It is for loads, which must never wait for a gate: its holder may be an update whose loader waits for them.
+    func runIfFree<Success>(_ keys: [Key], _ body: () async throws -> Success) async throws -> Success? {
         try await Worker.run {
-            let (ticket, wait) = state.withLock { state -> (TicketID?, Promise<Void>?) in
-                guard !state.schedule.isBehindBatch(key) else { return (nil, state.watchHolder(of: key)) }
-                let (ticket, turn) = state.enter([key])
-                return (ticket, turn)
-            }
-            defer { ticket.map(leave) }
-            try await wait?.value()
-            return ticket == nil ? nil : try await body()
+            let ticket = state.withLock { keys.allSatisfy($0.schedule.isFree) ? $0.schedule.enter(keys).id : nil }
+            guard let ticket else { return nil }
+            defer { leave(ticket) }
+            return try await body()
         }
     }
 
@@ -80,7 +68,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         try await Worker.run {
             let (ticket, turn) = state.withLock { $0.enter(keys) }
             defer { leave(ticket) }
-            try await turn?.value()
+            if let turn { try await Slots.pausing { try await turn.value() } }
             return try await body()
         }
     }
@@ -89,7 +77,6 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         let woken = state.withLock { state in
             state.sleepers[ticket] = nil
             return state.schedule.leave(ticket).compactMap { state.sleepers.removeValue(forKey: $0) }
-                + (state.onlookers.removeValue(forKey: ticket) ?? [])
         }
         for turn in woken { turn.resolve(.success(())) }
     }

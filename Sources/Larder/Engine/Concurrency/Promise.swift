@@ -10,13 +10,17 @@ package final class Promise<Success: Sendable>: Sendable {
     package init() {}
 
     /// Gives the result, unless one was given before. Never call it under a lock.
-    package func resolve(_ result: Result<Success, any Error>) {
-        let waiter = state.withLock { state -> CheckedContinuation<Success, any Error>? in
-            guard state.result == nil else { return nil }
+    package func resolve(_ result: Result<Success, any Error>) { _ = offer(result) }
+
+    /// Does what ``resolve(_:)`` does, and returns whether the result was the first.
+    func offer(_ result: Result<Success, any Error>) -> Bool {
+        let (isFirst, waiter) = state.withLock { state -> (Bool, CheckedContinuation<Success, any Error>?) in
+            guard state.result == nil else { return (false, nil) }
             state.result = result
-            return state.waiter.take()
+            return (true, state.waiter.take())
         }
         waiter?.resume(with: result)
+        return isFirst
     }
 
     /// Waits for the result. Cancelling the task first resolves the promise with `CancellationError`.
@@ -35,7 +39,11 @@ package final class Promise<Success: Sendable>: Sendable {
         try Task.checkCancellation()
         let tasks = rivals.map { rival in Worker.start { self.resolve(await .of(rival)) } }
         defer { for task in tasks { task.cancel() } }
-        return try await value()
+        return try await withTaskCancellationHandler {
+            try await value()
+        } onCancel: {
+            for task in tasks { task.cancel() }
+        }
     }
 
     /// Waits for the result of work that cannot be called off.

@@ -1,9 +1,14 @@
+/// The load that the current task works for.
+private enum CurrentLoad {
+    @TaskLocal static var place: (node: WaitNode, depth: Int)?
+}
+
 /// The loads in flight, one for each key, shared by all who ask while it is still current.
 package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sendable {
     /// Unchecked: `waiters` and `task` are only touched under the lock of `flights`.
     private final class Flight: @unchecked Sendable {
         let reservation: Reservation
-        let dependencies = LoadDependencies()
+        let node = WaitNode()
         var waiters = IDTable<Promise<Output>>()
         var task: Task<Void, Never>?
 
@@ -21,9 +26,11 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
 
     /// Joins the key's load, or starts `load` on the ``Worker`` if there is none or it has been superseded.
     ///
-    /// The load is cancelled when its last waiter is. This takes over `reservation` and ends it.
+    /// With `afresh` it supersedes the key's load itself. The load is cancelled when its last waiter is. This
+    /// takes over `reservation` and ends it.
     package func join(
-        _ key: Key, reservation: Reservation, layer: String, load: @escaping @Sendable () async throws -> Output
+        _ key: Key, reservation: Reservation, layer: String, afresh: Bool = false,
+        load: @escaping @Sendable () async throws -> Output
     ) async throws -> Output {
         guard !Task.isCancelled else {
             reservation.end()
@@ -31,6 +38,7 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
         }
         let answer = Promise<Output>()
         let (flight, waiter) = flights.withLock { flights in
+            if afresh { flights[key]?.reservation.supersede() }
             let flight = flights[key].flatMap { $0.reservation.isSuperseded ? nil : $0 } ?? Flight(reservation)
             flights[key] = flight
             return (flight, flight.waiters.add(answer))
@@ -39,16 +47,23 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
         let isLeader = flight.reservation === reservation
         if !isLeader { reservation.end() }
 
-        let enclosing = LoadDependencies.current
-        guard enclosing?.beginWaiting(for: flight.dependencies) ?? true else {
+        let enclosing = CurrentLoad.place
+        guard enclosing?.node.beginWaiting(for: flight.node) ?? true else {
             throw StorageError(
                 .circularLoad, layer: layer, key: key,
                 message: "the load of \(StorageError.quote(key)) waits for itself. A loader must not read its own key.")
         }
-        defer { enclosing?.endWaiting(for: flight.dependencies) }
+        defer { enclosing?.node.endWaiting(for: flight.node) }
 
-        if isLeader { start(flight, forKey: key, load) } else { Slots.giveBackHeld() }
-        return try await answer.value()
+        let depth = (enclosing?.depth ?? 0) + 1
+        if isLeader { start(flight, forKey: key, depth: depth, load) }
+        return try await withTaskCancellationHandler {
+            try await isLeader ? answer.value() : Slots.pausing { try await answer.value() }
+        } onCancel: {
+            // At once, or a slot that another cancelled load gives back would start this one. That is a recursion
+            // through nested loads, so now and then it is left to the `defer`, to spare the stack.
+            if !depth.isMultiple(of: 16) { leave(flight, forKey: key, waiter) }
+        }
     }
 
     /// Stops the loads of `keys` from filling and from taking new waiters.
@@ -64,9 +79,11 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
         }
     }
 
-    private func start(_ flight: Flight, forKey key: Key, _ load: @escaping @Sendable () async throws -> Output) {
+    private func start(
+        _ flight: Flight, forKey key: Key, depth: Int, _ load: @escaping @Sendable () async throws -> Output
+    ) {
         let task = Worker.start { [self] in
-            let result = await LoadDependencies.$current.withValue(flight.dependencies) { await Result.of(load) }
+            let result = await CurrentLoad.$place.withValue((flight.node, depth)) { await Result.of(load) }
             let waiters = flights.withLock { flights in
                 if flights[key] === flight { flights[key] = nil }
                 return flight.waiters.removeAll()
@@ -79,8 +96,7 @@ package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sen
 
     private func leave(_ flight: Flight, forKey key: Key, _ waiter: UInt64) {
         let abandoned = flights.withLock { flights -> Task<Void, Never>? in
-            let wasWaiting = flight.waiters.remove(waiter) != nil
-            guard wasWaiting, flight.waiters.elements.isEmpty else { return nil }
+            guard flight.waiters.remove(waiter) != nil, flight.waiters.elements.isEmpty else { return nil }
             if flights[key] === flight { flights[key] = nil }
             flight.reservation.supersede()
             return flight.task

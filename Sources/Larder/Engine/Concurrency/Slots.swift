@@ -1,74 +1,109 @@
 /// Lets a limited number of tasks run at once, in order of arrival.
+///
+/// Nobody keeps a slot while waiting for work that may need one. The lease is paused for that time, and its slot is
+/// taken again afterwards, ahead of the line.
 final class Slots: Sendable {
     private struct State {
         var free: Int
-        var line: ArraySlice<Promise<Void>> = []
+        /// Work that has begun goes before work that has not.
+        var begun: ArraySlice<Promise<Void>> = []
+        var fresh: ArraySlice<Promise<Void>> = []
     }
 
-    /// One task's slot, which it gives back exactly once.
+    /// One call's right to a slot: held, paused by one or more waits, or ended.
     private final class Lease: Sendable {
         let slots: Slots
-        private let isHeld = Locked(true)
+        private let state = Locked((isHeld: true, pauses: 0))
 
         init(_ slots: Slots) { self.slots = slots }
 
-        func end() {
-            if isHeld.withLock({ exchange(&$0, with: false) }) { slots.release() }
+        /// A lease ends by being paused for good.
+        func pause() {
+            let wasHeld = state.withLock { state in
+                state.pauses += 1
+                return exchange(&state.isHeld, with: false)
+            }
+            if wasHeld { slots.release() }
+        }
+
+        func resume() async {
+            let isLast = state.withLock { state in
+                state.pauses -= 1
+                return state.pauses == 0
+            }
+            guard isLast, (try? await slots.wait(for: slots.enter(hasBegun: true))) != nil else { return }
+            let isSpare = state.withLock { $0.pauses > 0 || exchange(&$0.isHeld, with: true) }
+            if isSpare { slots.release() }
         }
     }
 
-    /// Work that a slot's holder waits for uses that slot, or the two could wait for each other.
+    /// The leases of the calls that the current task works for, outermost first.
     @TaskLocal private static var leases: [Lease] = []
 
     private let state: Locked<State>
+    private let node = WaitNode()
 
     /// There is always at least one slot.
     init(_ count: Int) { state = Locked(State(free: max(count, 1))) }
 
-    /// For a task that is about to wait for someone else's work, which may itself be waiting for a slot.
-    static func giveBackHeld() {
-        for lease in leases { lease.end() }
+    var waitingCount: Int { state.withLock { $0.begun.count + $0.fresh.count } }
+
+    /// Waits for someone else's work, which may itself be waiting for one of this task's slots.
+    static func pausing<Success>(during wait: () async throws -> Success) async throws -> Success {
+        try await pausing(leases, during: wait)
     }
 
     /// Runs `body` on the ``Worker`` once a slot is free.
     func run<Success>(_ body: () async throws -> Success) async throws -> Success {
-        guard !Self.leases.contains(where: { $0.slots === self }) else { return try await body() }
+        // A lease of these same slots, or of slots whose holders these wait for, cannot be kept meanwhile.
+        let kept = Self.leases.filter { $0.slots.node.beginWaiting(for: node) }
+        defer { for lease in kept { lease.slots.node.endWaiting(for: node) } }
+        let circular = Self.leases.filter { lease in !kept.contains { $0 === lease } }
         return try await Worker.run {
-            try await acquire()
-            let lease = Lease(self)
-            defer { lease.end() }
-            return try await Self.$leases.withValue(Self.leases + [lease]) { try await body() }
+            let turn = enter(hasBegun: !circular.isEmpty)
+            return try await Self.pausing(circular) {
+                try await wait(for: turn)
+                let lease = Lease(self)
+                defer { lease.pause() }
+                try Task.checkCancellation()
+                return try await Self.$leases.withValue(kept + [lease]) { try await body() }
+            }
         }
     }
 
-    private func acquire() async throws {
-        let turn = Promise<Void>()
-        let isFree = state.withLock { state in
-            guard state.free > 0 else {
-                state.line.append(turn)
-                return false
+    private static func pausing<Success>(_ leases: [Lease], during wait: () async throws -> Success) async throws
+        -> Success
+    {
+        for lease in leases { lease.pause() }
+        let outcome = await Result.of(wait)
+        for lease in leases { await lease.resume() }
+        return try outcome.get()
+    }
+
+    /// Takes a slot, or else a place in the line.
+    private func enter(hasBegun: Bool) -> Promise<Void>? {
+        state.withLock { state in
+            guard state.free == 0 else {
+                state.free -= 1
+                return nil
             }
-            state.free -= 1
-            return true
-        }
-        guard !isFree else { return }
-        do {
-            try await turn.value()
-        } catch {
-            let wasWaiting = state.withLock { state in
-                state.line.firstIndex { $0 === turn }.map { state.line.remove(at: $0) } != nil
-            }
-            // The slot came in the same moment as the cancellation.
-            if !wasWaiting { release() }
-            throw error
+            let turn = Promise<Void>()
+            if hasBegun { state.begun.append(turn) } else { state.fresh.append(turn) }
+            return turn
         }
     }
 
+    private func wait(for turn: Promise<Void>?) async throws { try await turn?.value() }
+
+    /// A turn that was cancelled stays in the line, and is passed over here.
     private func release() {
-        let next = state.withLock { state in
-            if state.line.isEmpty { state.free += 1 }
-            return state.line.popFirst()
+        while true {
+            let next = state.withLock { state in
+                let next = state.begun.popFirst() ?? state.fresh.popFirst()
+                if next == nil { state.free += 1 }
+                return next
+            }
+            if next?.offer(.success(())) != false { return }
         }
-        next?.resolve(.success(()))
     }
 }

@@ -62,7 +62,13 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
     /// Tells observers to read `keys` again, though no change is known to have happened.
     package func publishDoubt(about keys: [Key?], _ request: Request) {
         guard observerCount > 0, request.purpose != .eviction else { return }
-        for key in keys { publish(Event(key: key, cause: .failedWrite, authors: request.authors)) }
+        for key in keys {
+            var event = Event<Key, Value>(
+                key: key, cause: request.purpose == .fill && key != nil ? .fill : .failedWrite, authors: request.authors
+            )
+            event.isFleeting = request.isFleeting
+            publish(event)
+        }
     }
 
     /// Gives the event its place in the order. Safe under a lock; finish the delivery after releasing it.
@@ -74,8 +80,11 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
                 event.key == nil
                 ? Outside.ordered(state.observers.keys).compactMap { state.observers[$0] }
                 : [state.observers[event.key], state.observers[nil]].compactMap(\.self)
-            let observers = groups.flatMap(Outside.ordered(valuesOf:))
-            return Delivery(steps: observers.compactMap { $0.receive { event } })
+            let steps = groups.flatMap(Outside.ordered(valuesOf:)).compactMap { observer in
+                let event = observer.wantsValues ? event : event.recast(key: event.key)
+                return observer.receive { event }
+            }
+            return Delivery(steps: steps)
         }
     }
 }

@@ -31,20 +31,30 @@ package final class EntryFollower<Key: Hashable & Sendable, Value: Sendable>: Se
 
     deinit { state.withLock { $0.expiry }?.cancel() }
 
+    /// Whether an event is waiting.
+    var hasNews: Bool { state.withLock { $0.upcoming != nil } || !buffer.isEmpty }
+
     /// Waits for an entry that differs from the last. The outer nil means that the task was cancelled.
     package func next() async throws -> Entry<Value>?? {
         while !Task.isCancelled {
-            var event = state.withLock { $0.upcoming.take() }
-            if event == nil { event = await buffer.next() }
-            guard let event else { break }
-            do {
-                if let entry = try await entry(after: event), show(entry) { return .some(entry) }
-            } catch is CancellationError where Task.isCancelled {
-                state.withLock { $0.upcoming = event }
-            } catch {
-                state.withLock { $0.shown = nil }
-                throw error
-            }
+            if let entry = try await catchUp() { return .some(entry) }
+        }
+        return nil
+    }
+
+    /// Waits for one event, and returns the entry if that is now another.
+    @discardableResult
+    func catchUp() async throws -> Entry<Value>?? {
+        var event = state.withLock { $0.upcoming.take() }
+        if event == nil { event = await buffer.next() }
+        guard let event else { return nil }
+        do {
+            if let entry = try await entry(after: event), show(entry) { return .some(entry) }
+        } catch is CancellationError where Task.isCancelled {
+            state.withLock { $0.upcoming = event }
+        } catch {
+            state.withLock { $0.shown = nil }
+            throw error
         }
         return nil
     }
@@ -62,7 +72,10 @@ package final class EntryFollower<Key: Hashable & Sendable, Value: Sendable>: Se
             if event.isFleeting { return nil }
         }
         buffer.removeAll()
-        let entry = try await layer.read(key, Request())
+        var request = Request()
+        // If a read that follows a fill has to load, that fill was not kept, and neither may the next one be.
+        request.isFleeting = event.cause == .fill
+        let entry = try await layer.read(key, request)
         guard let overlapping = buffer.poll() else { return .some(entry) }
         state.withLock { $0.upcoming = overlapping }
         // The read may be newer than an event that has its own value. Showing both could go back in time.

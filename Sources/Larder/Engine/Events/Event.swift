@@ -7,7 +7,7 @@ package struct Event<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     package var authors: [Author]
     /// For an event without a key: only keys that start with this are affected.
     package var prefix: String?
-    /// Set for a fill that the next read would repeat. Observers who read because of it would never stop.
+    /// Set for a fill that may not have been kept. Observers who read because of it would never stop.
     package var isFleeting = false
 
     package init(key: Key?, cause: EventCause, outcome: EventOutcome<Value> = .unknown, authors: [Author] = []) {

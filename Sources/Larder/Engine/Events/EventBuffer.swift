@@ -16,6 +16,8 @@ package final class EventBuffer<Key: Hashable & Sendable, Value: Sendable>: Send
 
     package init(capacity: Int) { self.capacity = capacity }
 
+    var isEmpty: Bool { state.withLock { $0.events }.allSatisfy { $0() == nil } }
+
     package var observer: Observer<Key, Value> {
         Observer { [self] in append($0) }
     }

@@ -6,6 +6,8 @@ package struct Observer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     /// Gives nil if the event turns out not to concern this observer.
     package typealias LazyEvent = @Sendable () -> Event<Key, Value>?
 
+    /// False for an observer that only wants keys, so that events which wait for it keep no value alive.
+    var wantsValues = true
     /// Runs under a lock, so it only keeps the event. It returns what the writer must do once it holds no lock.
     let receive: @Sendable (@escaping LazyEvent) -> (@Sendable () -> Void)?
 
@@ -18,7 +20,8 @@ package struct Observer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     package func adapted<BaseKey, BaseValue>(
         _ transform: @escaping @Sendable (Event<BaseKey, BaseValue>) -> Event<Key, Value>?
     ) -> Observer<BaseKey, BaseValue> {
-        Observer<BaseKey, BaseValue> { makeEvent in receive { makeEvent().flatMap(transform) } }
+        Observer<BaseKey, BaseValue>(wantsValues: wantsValues) { makeEvent in receive { makeEvent().flatMap(transform) }
+        }
     }
 }
 

@@ -23,7 +23,8 @@ public final class BackendContext<Key: Hashable & Sendable, Value: Sendable>: Se
     ///   - capabilities: What the backend implements.
     ///   - isOrigin: Pass true for a source of truth, such as a server. It is then never filled or evicted from.
     public convenience init(name: String, capabilities: StorageCapabilities = [], isOrigin: Bool = false) {
-        self.init(info: LayerInfo(name, capabilities: capabilities, dropsCopiesLate: true), isOrigin: isOrigin)
+        let info = LayerInfo(name, capabilities: capabilities, dropsCopiesLate: true, reachesOrigin: isOrigin)
+        self.init(info: info, isOrigin: isOrigin)
     }
 
     package init(info: LayerInfo, isOrigin: Bool = false) {

@@ -171,6 +171,7 @@ extension BackendLayer {
         let isKeepable =
             info.capabilities.contains(.metadata)
             ? !metadata.isExpired(at: info.now) : metadata.expiresAt == nil && metadata.freshUntil == nil
+        if !isKeepable, metadata.isUsable(at: info.now) { info.reportLostCopy() }
         return isKeepable ? mutation : Mutation(key: mutation.key, entry: nil)
     }
 }

@@ -56,11 +56,11 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
         context.reservations.add(reservation, forKeys: keys)
     }
 
-    package func claim(_ key: Key, _ reservation: Reservation) async {
+    package func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
         guard !context.isOrigin else { return }
         if reservation.work == .load { info.loads.add(1, ordering: .relaxed) }
         guard reservation.claimsSharedTiers, info.capabilities.contains(.sharedUpdates) else { return }
-        reservation.keep(await .of { try await condition(toClaim: key, reservation) }, for: context)
+        reservation.keep(await .of { try await condition(toClaim: key, reservation, guards) }, for: context)
     }
 
     package func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
@@ -112,12 +112,16 @@ package final class BackendLayer<Key: Hashable & Sendable, Value: Sendable>: Lay
         return page
     }
 
-    private func condition(toClaim key: Key, _ reservation: Reservation) async throws -> WriteCondition {
+    private func condition(toClaim key: Key, _ reservation: Reservation, _ guards: Guards) async throws
+        -> WriteCondition
+    {
         if let claimingBackend {
-            return try await attempt("preparing a fill") { try await claimingBackend.claim(key, reservation) }
+            return try await attempt("preparing a fill") {
+                try await claimingBackend.claim(key, reservation, through: guards)
+            }
         }
         do {
-            let entry = try await current(key)
+            let entry = try await guards.run { try await self.current(key) }
             if entry != nil { reservation.noteFill() }
             return .unchanged(from: entry?.metadata)
         } catch StorageError.Code.corrupt {

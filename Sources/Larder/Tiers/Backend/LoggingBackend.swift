@@ -20,7 +20,11 @@ package struct LogMark: Sendable {
 }
 
 extension LoggingBackend {
-    package func claim(_ key: Key, _ reservation: Reservation) async throws -> WriteCondition {
+    package func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition {
+        try await guards.run { try await condition(for: key, reservation) }
+    }
+
+    private func condition(for key: Key, _ reservation: Reservation) async throws -> WriteCondition {
         // The log comes first, so that a write which the look at the entry misses is after the mark.
         let mark = LogMark(position: try await endOfLog(), isForFill: reservation.work == .load)
         var condition = WriteCondition.always

@@ -78,8 +78,9 @@ extension StorageBackend {
 package protocol ClaimingBackend<Key, Value>: StorageBackend {
     /// Returns the condition under which the reservation's write may land.
     ///
-    /// Call `noteFill()` on the reservation if the key has an entry by now, and `onEnd` to give a lease back.
-    func claim(_ key: Key, _ reservation: Reservation) async throws -> WriteCondition
+    /// Call `noteFill()` on the reservation if the key has an entry by now, and `onEnd` to give a lease back. Each
+    /// step that can block goes through `guards`.
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition
 
     /// Keeps the loads under way, in every process, from filling keys that match. It comes before their removal.
     func endClaims(matching query: KeyQuery) async throws

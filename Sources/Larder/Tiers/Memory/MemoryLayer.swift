@@ -102,7 +102,7 @@ extension MemoryLayer: Layer {
 
     func reserve(_ keys: [Key], _ reservation: Reservation) { reservations.add(reservation, forKeys: keys) }
 
-    func claim(_ key: Key, _ reservation: Reservation) {
+    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) {
         if reservation.work == .load { info.loads.add(1, ordering: .relaxed) }
     }
 

@@ -62,7 +62,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
 
     func reserve(_ keys: [SingleKey], _ reservation: Reservation) { reservations.add(reservation, forKeys: keys) }
 
-    func claim(_ key: SingleKey, _ reservation: Reservation) async {}
+    func claim(_ key: SingleKey, _ reservation: Reservation, through guards: Guards) async {}
 
     func invalidate(_ target: Target<SingleKey>, sparing authors: [Author]) -> Bool {
         reservations.supersede(nil, sparing: authors)

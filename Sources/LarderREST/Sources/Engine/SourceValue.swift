@@ -74,7 +74,7 @@ final class SourceValue<Value: Sendable>: Sendable {
     /// with this moment, so that it cannot undo later edits of what it nests.
     func claim(_ reservation: Reservation) async {
         reservations.add(reservation, forKeys: [SingleKey()])
-        await kept?.claim(SingleKey(), reservation)
+        await kept?.claim(SingleKey(), reservation, through: Guards())
     }
 
     /// Takes a value from the server, unless the reservation has lapsed. A storage that fails is only reported.

@@ -5,8 +5,9 @@ import Testing
 
 @testable import Larder
 
+/// A load never waits for a gate, whose holder may be waiting for the load.
 @Suite(.throttled)
-struct LoadBehindBatchTests {
+struct LoadAtGateTests {
     private func makeStack(over back: Storage<String, Int>, zipping: Bool) -> (Storage<String, Int>, KeyGates<String>) {
         let memory = MemoryStorage<String, Int>()
         guard zipping else {
@@ -64,7 +65,7 @@ struct LoadBehindBatchTests {
         try await eventually { gates.waitingCount == 1 }
 
         var reload = Request()
-        reload.bypassesCopies = true
+        reload.depth = .pastCopies
         #expect(try await stack.layer.read("a", reload)?.value == 2)
         writing.release()
 
@@ -72,23 +73,64 @@ struct LoadBehindBatchTests {
         #expect(try await stack.retrieve(forKey: "a") == 2)
     }
 
-    @Test("Such a load still waits for the write whose value it has read", arguments: [false, true])
-    func waitsForHolder(clearing: Bool) async throws {
+    @Test("A miss does not wait for a slow clearing", arguments: [false, true])
+    func missDuringClearing(zipping: Bool) async throws {
         let back = PuppetTier("back", ["a": 1])
-        let (stack, gates) = makeStack(over: back.asStorage(), zipping: false)
-        let writing = back.pauseNext(.afterWrite)
-        async let write: Void = stack.set(2, forKey: "a")
-        try await writing.waitUntilReached()
-        async let batch: Void = writeBoth(in: stack, clearing: clearing)
-        try await eventually { gates.waitingCount == 1 }
+        let pairs = zip(back, PuppetTier("other", ["a": 1])).mapValues(
+            transformIn: { $0.0 }, transformOut: { ($0, $0) })
+        let stack = MemoryStorage().combined(with: zipping ? pairs : back.asStorage())
+        let slow = back.pauseNext(.beforeWrite)
+        async let clearing: Void = stack.removeAll(tagged: "other")
+        try await slow.waitUntilReached()
 
-        let seen = Recorder<Int>()
-        async let read: Void = seen.add(try await stack.retrieve(forKey: "a"))
-        try await eventually { !seen.all.isEmpty || gates.waitingCount == 2 }
-        #expect(seen.all.isEmpty)
-        writing.release()
+        #expect(try await stack.retrieve(forKey: "a") == 1)
 
-        _ = try await (write, batch, read)
-        #expect(seen.all == [2])
+        slow.release()
+        try await clearing
+    }
+
+    @Test("A loader reads a key whose update is waiting for the loader's slot")
+    func loaderMeetsUpdate() async throws {
+        let (loading, whole) = (Pause(), Locked<Storage<String, Int>?>(nil))
+        defer { whole.withLock { $0 = nil } }
+        let remote = Storage<String, Int>(
+            retrieve: { key in
+                guard let needed = ["page": "header", "header": "logo"][key] else { return 1 }
+                if key == "header", loading.arrivals == 0 { try await loading.hold() }
+                return try await whole.withLock { $0 }?.retrieve(forKey: needed)
+            }, set: { _, _ in }, remove: { _ in })
+        let stack = MemoryStorage().combined(with: remote.limitingConcurrentLoads(to: 1))
+        whole.withLock { $0 = stack }
+        async let header = stack.update(forKey: "header") { $0 += 1 }
+        try await loading.waitUntilReached()
+        async let page = stack.retrieve(forKey: "page")
+        try await eventually { stack.statistics[0].loads == 1 }
+
+        loading.release()
+
+        #expect(try await header == 2)
+        #expect([1, 2].contains(try await page))
+    }
+
+    @Test("A zip's loader reads another key after a write of its own key, while a clearing waits")
+    func zipLoader() async throws {
+        let (loading, whole) = (Pause(), Locked<Storage<String, (Int, Int)>?>(nil))
+        defer { whole.withLock { $0 = nil } }
+        let origin = ReadOnlyStorage<String, Int> { key in
+            guard key == "leaf" else { return 1 }
+            try await loading.hold()
+            return try await whole.withLock { $0 }?.retrieve(forKey: "root").0
+        }
+        let pairs = ZipLayer(MemoryStorage().backed(by: origin).layer, MemoryStorage().defaulting(to: 0).layer)
+        let stack = MemoryStorage().combined(with: Storage(pairs))
+        whole.withLock { $0 = stack }
+        async let leaf = stack.retrieve(forKey: "leaf")
+        try await loading.waitUntilReached()
+
+        try await stack.remove(forKey: "leaf")
+        try await stack.removeAll()
+        loading.release()
+
+        #expect(try await leaf == (1, 0))
     }
 }

@@ -1,0 +1,20 @@
+/// The policies above a tier, for I/O that it does in several steps. Each step is a call of its own to them.
+package struct Guards: Sendable {
+    /// Outermost first.
+    private var steps: ArraySlice<(policy: any CallPolicy, call: Call)> = []
+
+    package init() {}
+
+    func adding(_ policy: any CallPolicy, _ call: Call) -> Guards {
+        var guards = self
+        guards.steps.append((policy, call))
+        return guards
+    }
+
+    package func run<Success: Sendable>(_ body: @escaping @Sendable () async throws -> Success) async throws -> Success
+    {
+        var inner = self
+        guard let (policy, call) = inner.steps.popFirst() else { return try await body() }
+        return try await policy.run(call) { [inner] in try await inner.run(body) }
+    }
+}
