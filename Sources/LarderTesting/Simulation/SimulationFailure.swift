@@ -43,6 +43,8 @@ struct Violation: Error {
 struct Finding {
     let violation: Violation
     let stack: String
+    /// When each step was taken, by its number.
+    let startTimes: [Int: Duration]
     /// Most findings are replaced by a shorter one, so the lines are only written on demand.
     let history: () -> [String]
 }

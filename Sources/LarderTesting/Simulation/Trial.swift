@@ -40,7 +40,8 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
             } catch let violation as Violation {
                 let stacks = cast.worlds.first?.stacks.map(\.description) ?? []
                 return Finding(
-                    violation: violation, stack: stacks.joined(separator: "\n"), history: surroundings.journal.history)
+                    violation: violation, stack: stacks.joined(separator: "\n"), startTimes: cast.startTimes,
+                    history: surroundings.journal.history)
             }
         }
     }

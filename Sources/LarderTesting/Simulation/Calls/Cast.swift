@@ -9,6 +9,7 @@ final class Cast<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         var calls: [CallRecord] = []
         var observers: [Observer] = []
         var observerCount = 0
+        var startTimes: [Int: Duration] = [:]
         var openTasks = 0
         var startFailure: (any Error)?
     }
@@ -27,6 +28,7 @@ final class Cast<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     var calls: [CallRecord] { state.withLock { $0.calls } }
     /// Those of the living processes.
     var observers: [Observer] { state.withLock { $0.observers } }
+    var startTimes: [Int: Duration] { state.withLock { $0.startTimes } }
     var isIdle: Bool { state.withLock { $0.openTasks == 0 } }
     /// What the simulation's closure threw.
     var startFailure: (any Error)? { state.withLock { $0.startFailure } }
@@ -53,6 +55,8 @@ final class Cast<Key: Hashable & Sendable, Value: Sendable>: Sendable {
             spawn { [self] in
                 for step in steps where step.caller == caller {
                     try? await surroundings.scheduler.sleep(until: start.adding(step.notBefore))
+                    let elapsed = Duration.seconds(surroundings.scheduler.now.timeIntervalSince(start))
+                    state.withLock { $0.startTimes[step.number] = elapsed }
                     await take(step)
                 }
             }

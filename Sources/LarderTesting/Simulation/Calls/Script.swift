@@ -8,6 +8,8 @@ struct Step {
         case observe, restart
     }
 
+    /// Its position in the script before any shrinking.
+    var number = 0
     var action: Action
     var caller: Int
     /// Counted from the start of the run. The step also waits for its caller's previous one.
@@ -38,7 +40,8 @@ struct Script {
         orderSeed = dice.next()
         climate = Climate(
             seed: dice.next(), stallChance: hazards.contains(.stalls) ? dice.pick([0, 0.1, 0.3]) : 0,
-            failureChance: hazards.contains(.failures) ? dice.pick([0, 0, 0.05, 0.2]) : 0)
+            failureChance: hazards.contains(.failures) ? dice.pick([0, 0, 0.05, 0.2]) : 0,
+            deafnessChance: dice.pick([0, 0.5, 1]))
         let cancellationChance = hazards.contains(.cancellations) ? dice.pick([0, 0, 0.1, 0.3]) : 0
         let usual: [Step.Action] = [.retrieve, .retrieve, dice.pick([.set, .updateWithDefault])]
         let actions =
@@ -55,7 +58,7 @@ struct Script {
             let patience = Duration.milliseconds(dice.pick([0, 0, 10, 20, 100]))
             steps.append(
                 Step(
-                    action: dice.pick(actions), caller: dice.below(callerCount), notBefore: time,
+                    number: index, action: dice.pick(actions), caller: dice.below(callerCount), notBefore: time,
                     place: dice.below(840), key: dice.below(keyCount), otherKey: dice.below(keyCount),
                     value: index % valueCount, lifetime: .milliseconds(dice.pick([20, 100, 1_000])),
                     cancelsAfter: dice.chance(cancellationChance) ? patience : nil))

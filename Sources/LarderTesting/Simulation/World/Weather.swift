@@ -6,6 +6,8 @@ struct Climate {
     var seed: UInt64
     var stallChance: Double
     var failureChance: Double
+    /// How often a call goes on though it is cancelled.
+    var deafnessChance: Double
 }
 
 /// What becomes of one call to a storage.
@@ -45,12 +47,13 @@ final class Weather: Sendable {
 
     func fate(of call: String, to store: String, at now: Date) -> Fate {
         state.withLock { state in
-            guard !state.isCalm else { return Fate(delayAfter: .milliseconds(10)) }
+            guard !state.isCalm else { return Fate(delayAfter: .milliseconds(1)) }
             var dice = SeededGenerator(seed: climate.seed).mixing(store).mixing(call).mixing(now.simulatedMilliseconds)
             let count = state.repeats[dice.next(), default: 0].increment()
             dice = dice.mixing(count)
 
-            var fate = Fate(delayBefore: delay(&dice), delayAfter: delay(&dice), ignoresCancellation: dice.chance(0.5))
+            var fate = Fate(delayBefore: delay(&dice), delayAfter: delay(&dice))
+            fate.ignoresCancellation = dice.chance(climate.deafnessChance)
             if let end = state.outages[store], now < end {
                 fate.failure = .beforeEffect
             } else if dice.chance(climate.failureChance) {
