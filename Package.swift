@@ -64,7 +64,8 @@ let package = Package(
         .executableTarget(
             name: "PowerCutWriter", dependencies: ["TestSupport", "LarderSQLite", "LarderEntities"],
             path: "Tests/PowerCutWriter"),
-        .tests("LarderTests", using: ["DiskChild"]),
+        .executableTarget(name: "StackSimulator", dependencies: ["LarderTesting"], path: "Tests/StackSimulator"),
+        .tests("LarderTests", using: ["DiskChild", "StackSimulator"]),
         .tests("LarderSQLiteTests", using: ["LarderSQLite", "CSQLite", "SQLiteChild"]),
         .tests("LarderRedisTests", using: ["LarderRedis", "RedisNode"]),
         .tests("LarderSecureTests", using: ["LarderSecure"]),

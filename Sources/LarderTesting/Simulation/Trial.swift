@@ -27,6 +27,9 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
         cast = Cast(subject, in: surroundings)
     }
 
+    /// What has happened so far.
+    var history: () -> [String] { surroundings.journal.history }
+
     /// Returns nil if the stack kept its promises. It throws what the simulation's closure throws.
     func run() throws -> Finding? {
         try Outside.simulate(with: scheduler) {
@@ -41,7 +44,7 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
                 let stacks = cast.worlds.first?.stacks.map(\.description) ?? []
                 return Finding(
                     violation: violation, stack: stacks.joined(separator: "\n"), startTimes: cast.startTimes,
-                    history: surroundings.journal.history)
+                    history: history)
             }
         }
     }
@@ -69,7 +72,7 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
             try readEveryKey()
         }
         for key in subject.samples.keys.indices {
-            let history = history(ofKey: key, settled: settled)
+            let history = keyHistory(key, settled: settled)
             try check(history, ofKey: key, firstFreshTick: options.waiving.contains(.freshReads) ? firstFreshTick : 0)
             for sight in sights where sight.observer.key == key { try check(sight, against: history) }
         }
@@ -84,8 +87,8 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
         if let violation = surroundings.journal.violation { throw violation }
         guard !haveReturned else { return }
         let open = cast.calls.filter(\.isOpen).map(\.name)
-        guard !scheduler.isExhausted else { throw Violation(.restless, "The stack is busy without end.") }
-        throw Violation(.stuck, "These never return: \(open.isEmpty ? "the closure" : open.joined(separator: "; ")).")
+        let stuck = open.isEmpty ? "the closure that makes the stack" : open.joined(separator: "; ")
+        throw Violation(.stuck, "These never return: \(stuck).")
     }
 
     /// Observers may read again whenever a lifetime ends, so there only has to be a moment of rest.
@@ -144,7 +147,7 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
 
     // MARK: Judging
 
-    private func history(ofKey key: Int, settled: Moment) -> KeyHistory {
+    private func keyHistory(_ key: Int, settled: Moment) -> KeyHistory {
         KeyHistory(
             accesses: cast.calls.flatMap { $0.accesses(to: key) }, loads: cast.calls.flatMap { $0.loads(of: key) },
             valueWhenMissing: options.valueWhenMissing(subject.samples.keys[key]).map(subject.number),
@@ -162,8 +165,12 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
 
     private func check(_ sight: LastSight, against history: KeyHistory) throws {
         let name = { shown(subject.samples.keys[sight.observer.key]) }
-        guard sight.observer.seen.allSatisfy({ history.knows(subject.number(of: $0)) }) else {
+        let seen = sight.observer.seen.map(subject.number)
+        guard seen.allSatisfy({ history.knows($0) }) else {
             throw Violation(.unwrittenValue, "An observer got a value for \(name()) that nobody wrote.")
+        }
+        if !options.waiving.contains(.freshReads), zip(seen.dropFirst(), seen).contains(where: history.isOlder) {
+            throw Violation(.outdatedObserver, "An observer of \(name()) goes back to an older value.")
         }
         switch sight.latest {
         case .failure: return

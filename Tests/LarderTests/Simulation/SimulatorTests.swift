@@ -60,12 +60,12 @@ struct SimulatorTests {
         #expect(failure.problem.contains("forKey"))
     }
 
-    @Test("A call that spins is a failure, and not a hang")
+    @Test("Work that spins for ever is a failure, and not a hang")
     func spinningCall() async throws {
         let failure = try await Self.failure { _ in
             while true { await Task.yield() }
         }
-        #expect(failure.problem == "The stack is busy without end.")
+        #expect(failure.problem == "These never return: the closure that makes the stack.")
     }
 
     @Test("An observer that cannot hear of another process's write ends on an outdated value")

@@ -31,6 +31,16 @@ struct KeyHistory {
             || accesses.contains { $0.writtenValue == value && $0.start.tick < tick }
     }
 
+    /// Whether every write of `value` had ended before any write of `other` began.
+    func isOlder(_ value: Int, than other: Int) -> Bool {
+        let standIns = loads.map(\.value) + [valueWhenMissing]
+        guard !standIns.contains(value), !standIns.contains(other),
+            let end = accesses.filter({ $0.writtenValue == value }).map(\.end.tick).max(),
+            let start = accesses.filter({ $0.writtenValue == other }).map(\.start.tick).min()
+        else { return false }
+        return end < start
+    }
+
     var hasUnwrittenValue: Bool {
         accesses.contains { if case .value(let value) = $0.sight { !knows(value, by: $0.end.tick) } else { false } }
     }

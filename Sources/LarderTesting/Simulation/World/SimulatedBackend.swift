@@ -77,7 +77,7 @@ struct SimulatedBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
                 for key in keys { entries[key] = nil }
             }
             process.note(store.name, "clears \(keys)")
-            tellOtherProcesses(of: nil)
+            if !keys.isEmpty { tellOtherProcesses(of: nil) }
         }
     }
 
@@ -94,9 +94,9 @@ struct SimulatedBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
 
     private func land(_ mutation: Mutation<Key, Value>) {
         let (key, entry) = (mutation.key, mutation.entry.map { Entry($0.value, metadata: kept(of: $0.metadata)) })
-        store.entries.withLock { $0[key] = entry }
+        let old = store.entries.withLock { exchange(&$0[key], with: entry) }
         process.note(store.name, entry.map { "stores \(shown($0.value)) for \(shown(key))" } ?? "removes \(shown(key))")
-        tellOtherProcesses(of: key)
+        if old != nil || entry != nil { tellOtherProcesses(of: key) }
     }
 
     /// A store keeps no more than its capabilities need.
