@@ -63,7 +63,7 @@ extension Layer {
             } catch let signal as SeedNeeded where signal.layer === info {
                 try Task.checkCancellation()
                 found?.reservation.end()
-                let reservation = Reservation(for: .update)
+                let reservation = Reservation(for: .seed)
                 reserve([key], reservation)
                 found = (nil, reservation)
                 var entry = try await seed()

@@ -22,6 +22,8 @@ package final class LayerInfo: Sendable {
     package let masksRemovals: Bool
     /// Whether a read can get to something that fills never touch: an origin, or the back of a `backed` stack.
     package let reachesOrigin: Bool
+    /// Whether a fill lands nowhere, because an origin stands at the very front.
+    package let ignoresFills: Bool
 
     package let hits = Atomic(0)
     package let misses = Atomic(0)
@@ -40,7 +42,7 @@ package final class LayerInfo: Sendable {
     package init(
         _ name: String, over children: [LayerInfo] = [], capabilities: StorageCapabilities? = nil,
         lifetime: Lifetime? = nil, staleness: Staleness = Staleness(), dropsCopiesLate: Bool = false,
-        masksRemovals: Bool = false, reachesOrigin: Bool = false,
+        masksRemovals: Bool = false, reachesOrigin: Bool = false, ignoresFills: Bool = false,
         ownHits: @escaping @Sendable () -> Int = { 0 }
     ) {
         self.name = name
@@ -51,6 +53,7 @@ package final class LayerInfo: Sendable {
         self.dropsCopiesLate = children.first?.dropsCopiesLate ?? dropsCopiesLate
         self.masksRemovals = masksRemovals || children.contains(where: \.masksRemovals)
         self.reachesOrigin = reachesOrigin || children.contains(where: \.reachesOrigin)
+        self.ignoresFills = ignoresFills || children.first?.ignoresFills ?? reachesOrigin
         self.ownHits = ownHits
     }
 

@@ -6,6 +6,8 @@ package final class Reservation: Sendable {
     package enum Work: Sendable {
         case load
         case update
+        /// Working out what an update starts from. That comes from the deepest tier, so copies do not matter to it.
+        case seed
     }
 
     private struct State {

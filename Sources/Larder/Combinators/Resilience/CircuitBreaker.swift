@@ -30,19 +30,49 @@ extension WriteOnlyStorageProtocol {
 }
 
 private struct CircuitBreaker: CallPolicy {
+    /// The one call that is let through after a pause.
+    private final class Trial: Sendable {}
+
+    private enum Admission {
+        case usual
+        case trial(Trial)
+        case refused
+    }
+
+    private struct State {
+        var failures = 0
+        var openUntil: Date?
+        var trial: Trial?
+    }
+
+    /// The trials that the current task works for. A trial whose loader reads another key must not be refused that.
+    @TaskLocal private static var trials: [Trial] = []
+
     let threshold: Int
     let pause: Duration
-    let state = Locked((failures: 0, openUntil: Date?.none))
+
+    private let state = Locked(State())
+
+    init(threshold: Int, pause: Duration) {
+        self.threshold = threshold
+        self.pause = pause
+    }
 
     var name: String { "breakingCircuit(afterFailures: \(threshold))" }
 
     func run<Success: Sendable>(_ call: Call, _ body: @escaping @Sendable () async throws -> Success) async throws
         -> Success
     {
-        guard admits(at: call.layer.now) else {
+        let outcome: Result<Success, any Error>
+        switch admit(at: call.layer.now) {
+        case .usual:
+            outcome = await .of(body)
+        case .trial(let trial):
+            outcome = await Self.$trials.withValue(Self.trials + [trial]) { await .of(body) }
+            state.withLock { if $0.trial === trial { $0.trial = nil } }
+        case .refused:
             throw call.outage("it was not asked, because it failed \(threshold) times in a row. Try again later.")
         }
-        let outcome = await Result.of(body)
         let now = call.layer.now
         state.withLock { state in
             switch outcome {
@@ -52,19 +82,22 @@ private struct CircuitBreaker: CallPolicy {
                 state.failures += 1
                 if state.failures >= threshold { state.openUntil = now.adding(pause) }
             default:
-                state = (0, nil)
+                state = State()
             }
         }
         return try outcome.get()
     }
 
     /// Letting a trial through starts the pause anew, so one that hangs or is cancelled is followed by another.
-    private func admits(at now: Date) -> Bool {
+    private func admit(at now: Date) -> Admission {
         state.withLock { state in
-            guard let openUntil = state.openUntil else { return true }
-            guard openUntil <= now else { return false }
-            state.openUntil = now.adding(pause)
-            return true
+            guard let openUntil = state.openUntil, !Self.trials.contains(where: { $0 === state.trial }) else {
+                return .usual
+            }
+            guard openUntil <= now else { return .refused }
+            let trial = Trial()
+            (state.openUntil, state.trial) = (now.adding(pause), trial)
+            return .trial(trial)
         }
     }
 }

@@ -85,7 +85,8 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
 
     func reserve(_ keys: [Key], _ reservation: Reservation) {
         back.reserve(keys, reservation)
-        front.reserve(keys, reservation)
+        // Every attempt to update may evict the front's copy. Two updates would restart each other for ever.
+        if reservation.work != .seed { front.reserve(keys, reservation) }
     }
 
     func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {

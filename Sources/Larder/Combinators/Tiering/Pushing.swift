@@ -50,7 +50,7 @@ private final class PushingLayer<Key: Hashable & Sendable, Value: Sendable>: For
             var hasPushed = false
             while true {
                 // It notices direct writes to the front, but not this update's own effects or any fill.
-                let reservation = Reservation(for: .update)
+                let reservation = Reservation(for: .seed)
                 base.reserve([key], reservation)
                 defer { reservation.end() }
                 let request = request.signed(by: self, reservation: reservation)

@@ -21,7 +21,8 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
         info = LayerInfo(
             "zip", over: [first.info, second.info],
             capabilities: ofFirst.intersection(ofSecond).subtracting([.atomicBatches, .sharedUpdates])
-                .union(ofFirst.union(ofSecond).intersection([.metadata, .persistence])))
+                .union(ofFirst.union(ofSecond).intersection([.metadata, .persistence])),
+            ignoresFills: second.info.ignoresFills)
     }
 
     var shortcuts: Shortcuts<Key, Value> { Shortcuts() }
@@ -50,7 +51,11 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     }
 
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
-        try await gates.run(mutations.map(\.key), for: request) { try await writeHalves(mutations, request) }
+        if request.purpose == .fill, info.ignoresFills, mutations.contains(where: { $0.entry != nil }) {
+            // One half would keep the loaded value, and pair it with whatever the origin in the other holds.
+            return mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: info.now) }) }
+        }
+        return try await gates.run(mutations.map(\.key), for: request) { try await writeHalves(mutations, request) }
     }
 
     func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {

@@ -13,13 +13,13 @@ final class Slots: Sendable {
     /// One call's right to a slot: held, paused by one or more waits, or ended.
     private final class Lease: Sendable {
         let slots: Slots
-        private let state = Locked((isHeld: true, pauses: 0))
+        private let state = Awaitable((isHeld: true, pauses: 0, isInLine: false))
 
         init(_ slots: Slots) { self.slots = slots }
 
         /// A lease ends by being paused for good.
         func pause() {
-            let wasHeld = state.withLock { state in
+            let wasHeld = state.change { state in
                 state.pauses += 1
                 return exchange(&state.isHeld, with: false)
             }
@@ -27,12 +27,21 @@ final class Slots: Sendable {
         }
 
         func resume() async {
-            let isLast = state.withLock { state in
+            let (isLast, wasInLine) = state.change { state in
                 state.pauses -= 1
-                return state.pauses == 0
+                return (state.pauses == 0, state.pauses == 0 && exchange(&state.isInLine, with: true))
             }
-            guard isLast, (try? await slots.wait(for: slots.enter(hasBegun: true))) != nil else { return }
-            let isSpare = state.withLock { $0.pauses > 0 || exchange(&$0.isHeld, with: true) }
+            guard isLast else { return }
+            guard !wasInLine else {
+                // Another task of the same call is fetching the slot. A second place would wait for this very lease.
+                try? await state.wait { !$0.isInLine }
+                return
+            }
+            let hasSlot = (try? await slots.wait(for: slots.enter(hasBegun: true))) != nil
+            let isSpare = state.change { state in
+                (state.isHeld, state.isInLine) = (hasSlot && state.pauses == 0, false)
+                return hasSlot && !state.isHeld
+            }
             if isSpare { slots.release() }
         }
     }

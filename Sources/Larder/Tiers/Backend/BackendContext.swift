@@ -13,6 +13,9 @@ public final class BackendContext<Key: Hashable & Sendable, Value: Sendable>: Se
     package let events = Broadcaster<Key, Value>()
     package let loads = SharedLoads<Key, Entry<Value>?>()
 
+    /// How many changes by other processes have been heard of.
+    let reportedChanges = Atomic(0)
+
     private let firstAdmittedEpoch = Atomic(0)
     private let isWatchLost = Locked(false)
 
@@ -42,6 +45,7 @@ public final class BackendContext<Key: Hashable & Sendable, Value: Sendable>: Se
     ///
     /// Copies in front are dropped and observers are told. Do not call it under a lock.
     public func reportChange(ofKey key: Key?) {
+        reportedChanges.add(1, ordering: .sequentiallyConsistent)
         reservations.supersede(key)
         events.publish(Event(key: key, cause: .change(.invalidated)))
     }

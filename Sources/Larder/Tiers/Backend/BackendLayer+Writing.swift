@@ -108,7 +108,15 @@ extension BackendLayer {
         _ keys: [Key], _ request: Request, _ write: () async throws -> [Mutation<Key, Value>]?
     ) async throws -> [Mutation<Key, Value>]? {
         for key in keys { context.reservations.noteWrite(of: key, request) }
-        return try announce(await Result.of(write), of: keys, request)
+        let heardBefore = context.reportedChanges.load(ordering: .sequentiallyConsistent)
+        let stored = try announce(await Result.of(write), of: keys, request)
+        // Another process may have written after this, and been heard of while the reply was on its way.
+        if stored != nil, request.purpose != .fill,
+            context.reportedChanges.load(ordering: .sequentiallyConsistent) != heardBefore
+        {
+            context.events.publishDoubt(about: keys, request)
+        }
+        return stored
     }
 
     private func announce(
