@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 TRAITS := $(if $(filter Linux,$(shell uname)),--enable-all-traits)
 SWIFT_FILES := Package.swift Sources Tests Plugins Examples/Package.swift Examples/Sources Benchmarks/Package.swift Benchmarks/Sources
 
-.PHONY: run test simulate examples bench lint format docs install api-check
+.PHONY: run test test-limits simulate examples bench lint format docs install api-check
 
 run: ## Run the README's example, and show which tier answers.
 	@.ci/setup build
@@ -12,6 +12,9 @@ run: ## Run the README's example, and show which tier answers.
 test: ## Run the tests, against real servers.
 	@.ci/setup test
 	swift test $(TRAITS)
+
+test-limits: ## After `make test`, run its deepest and widest tests again within the limits of Apple's systems.
+	@.ci/test-limits $(TRAITS)
 
 simulate: ## Simulate generated stacks, one for each of SEEDS seeds from FIRST on.
 	@.ci/setup build

@@ -68,16 +68,17 @@ extension OutboxLayer {
             if !line.showsLoadedCopy { try await keep(stored, forKey: key) }
             // The next update started from this write, whose version on the remote is known only now.
             if let following = line.numbers.dropFirst().first,
-                case .whole(var next) = try await queue.read(following, of: key), next.basis != nil
+                case .whole(let next) = try await queue.read(following, of: key), next.basis != nil
             {
-                try next.rebase(on: stored, isOwn: isOwn)
-                try await queue.replace(following, with: next)
+                try await queue.replace(following, with: next.rebased(on: stored, isOwn: isOwn))
             }
-            let isNews =
-                try line.numbers.count == 1 && Snapshot(stored?.value).tree != Snapshot(line.latest?.value).tree
             try await queue.removeUnreadable(of: key, before: number)
             try await queue.removeFirst(of: key)
-            guard isNews else { return }
+            guard line.numbers.count == 1 else { return }
+            let wasShown = try? Write.comparing(key) {
+                try Snapshot(stored?.value).tree == Snapshot(line.latest?.value).tree
+            }
+            if wasShown == true { return }
             reservations.supersede(key)
             events.publishDoubt(about: [key], Request())
         }

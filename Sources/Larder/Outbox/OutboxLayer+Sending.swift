@@ -103,15 +103,18 @@ extension OutboxLayer {
     ///
     /// Any other difference is someone else's change, or comes from a replica that lags, and is left for a conflict.
     private func rounded(_ stored: Entry<Value>, _ write: Write, _ number: Int) async -> Entry<Value>? {
-        guard Write.Basis(stored).etag == nil, let given = try? Snapshot(stored.value), given.isRoundable,
-            queue.isFirst(number, of: write.key)
-        else { return nil }
+        let key = write.key
+        guard Write.Basis(stored).etag == nil, queue.isFirst(number, of: key) else { return nil }
         var request = Request().signed(by: self)
         request.depth = .pastCopies
         do {
-            guard let entry = try await remote.read(write.key, request), !entry.isMadeUp else { return nil }
-            let found = try Snapshot(entry.value).tree
-            return found != given.tree && Rounding.coarse.allows(found, for: given.tree) ? entry : nil
+            guard try Write.comparing(key, { try Snapshot(stored.value).isRoundable }),
+                let entry = try await remote.read(key, request), !entry.isMadeUp
+            else { return nil }
+            return try Write.comparing(key) {
+                let (found, given) = try (Snapshot(entry.value).tree, Snapshot(stored.value).tree)
+                return found != given && Rounding.coarse.allows(found, for: given) ? entry : nil
+            }
         } catch {
             // The write has landed, and must not be sent again for this.
             info.report(error)

@@ -63,46 +63,10 @@ struct QueuedWrite<Key: Hashable & Codable & Sendable, Value: Codable & Sendable
     var wasSent = false
 
     var entry: Entry<Value>? { content.map { Entry($0.value) } }
+}
 
-    /// Whether the remote still has what the update started from.
-    func isBased(on remote: Entry<Value>?) throws -> Bool {
-        if let etag = basis?.etag, let currentTag = Basis(remote).etag { return etag == currentTag }
-        if remote == nil, basis?.wasLoaded == true { return true }
-        return try Snapshot(remote?.value).matches(Snapshot(basis?.content?.value))
-    }
-
-    /// Whether the remote has all that this write changed. A server may have changed other fields, such as a date.
-    func hasLanded(in remote: Entry<Value>?) throws -> Bool {
-        guard wasSent else { return false }
-        let found = try Snapshot(remote?.value)
-        if try found.matches(Snapshot(content?.value)) { return true }
-        return try edit()?.isMade(in: found.tree, by: Rounding.slight.allows) ?? true
-    }
-
-    /// Makes this update start from `stored`, which is what became of the write before it.
-    ///
-    /// - Parameter isOwn: Whether `stored` is the server's answer to that write. If it is not, someone else may have
-    ///   changed a field that this update changes too. The update then stays as it is, and will meet a conflict.
-    mutating func rebase(on stored: Entry<Value>?, isOwn: Bool) throws {
-        let found = try Snapshot(stored?.value)
-        if try !found.matches(Snapshot(basis?.content?.value)) {
-            let edit = try edit()
-            guard isOwn || edit?.isAhead(of: found.tree, by: Rounding.slight.allows) ?? true else { return }
-            let merged: JSONValue? = if let edit { edit.applied(to: found.tree) } else { found.tree }
-            if let merged {
-                guard let value = Snapshot<Value>.value(of: merged) else { return }
-                content = Content(value: value)
-            } else {
-                content = nil
-            }
-        }
-        basis = Basis(stored)
-    }
-
-    /// What the update changed, or nil if it changed nothing.
-    private func edit() throws -> JSONDifference? {
-        try JSONDifference(from: Snapshot(basis?.content?.value).tree, to: Snapshot(content?.value).tree)
-    }
+extension QueuedWrite: ValueEnvelope {
+    static var valueType: Any.Type { Value.self }
 }
 
 extension EntryMetadata {

@@ -41,8 +41,9 @@ struct ReplyReader {
         let value: Value
         do {
             let old = try previous.map { try Self.open(JSONEncoder().encode($0)) }
-            value = try ReplyDecoder(json: content(of: response.body, at: path), previous: old, skips: skips).decode(
-                type)
+            value = try Nesting.decode(depth: response.body.jsonDepth) {
+                try ReplyDecoder(json: content(of: response.body, at: path), previous: old, skips: skips).decode(type)
+            }
         } catch {
             throw failure(error, "cannot be decoded as \(type)", "Nothing was replaced. Check the type and the format.")
         }
@@ -69,7 +70,9 @@ struct ReplyReader {
         guard let payload, let sent = try? content(of: payload).fields?.allKeys, !sent.isEmpty,
             let replied = try? content(of: response.body).fields, sent.allSatisfy(replied.contains)
         else { return nil }
-        return try? ReplyDecoder(json: content(of: response.body)).decode(Value.self)
+        return try? Nesting.decode(depth: response.body.jsonDepth) {
+            try ReplyDecoder(json: content(of: response.body)).decode(Value.self)
+        }
     }
 
     private func content(of body: Data, at path: String? = nil) throws -> any Decoder {

@@ -60,6 +60,10 @@ package struct CodecFailure: Error {
         Self(.corrupt, "is damaged: \(problem). Restore it, remove it, or treat undecodable values as misses.")
     }
 
+    static func nestsDeeper(than limit: Int) -> Self {
+        Self(.limitExceeded, "nests more than \(limit) levels deep. Flatten it, or keep it as bytes.")
+    }
+
     static func unknownFormat(_ version: Int, of codec: String) -> Self {
         Self(.undecodable, "is in format \(version) of \(codec). It is unchanged. Read it with a newer Larder.")
     }

@@ -62,7 +62,7 @@ extension Codec where Stored == Data {
     }
 
     fileprivate static func json(_ encoder: JSONEncoder) -> Self where Value: Encodable {
-        Codec(jsonName, encode: { value, _ in try encoder.encode(value) })
+        Codec(jsonName, encode: { value, _ in try Nesting.walk(Value.self) { try encoder.encode(value) } })
     }
 }
 
@@ -94,7 +94,7 @@ extension Data {
     func parseJSON<Value>(with decode: (Data) throws -> Value) throws -> Value {
         guard !isEmpty else { throw MalformedBytes("it is empty") }
         do {
-            return try decode(markingUTF16)
+            return try Nesting.decode(depth: jsonDepth) { try decode(markingUTF16) }
         } catch DecodingError.dataCorrupted(let context) where context.debugDescription.contains("not valid JSON") {
             throw MalformedBytes("it is not valid JSON")
         }

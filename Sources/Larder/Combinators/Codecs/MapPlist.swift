@@ -109,19 +109,19 @@ extension Codec where Stored == Data {
 }
 
 extension PropertyListDecoder {
-    /// The decoder's XML parser overflows the stack on deep nesting, so one that has a limit goes first.
     func decodeStored<Value: Decodable>(_ type: Value.Type, from data: Data) throws -> Value {
-        if !data.isBinaryPropertyList { _ = try PropertyListValue.parse(data) }
-        return try decode(type, from: data)
+        try Nesting.decode(depth: data.propertyListDepth()) { try decode(type, from: data) }
     }
 }
 
 extension PropertyListEncoder {
     /// The format allows a scalar at the top level and the decoder reads one, but the encoder only writes it nested.
-    func encodeAllowingScalars(_ value: some Encodable) throws -> Data {
+    func encodeAllowingScalars<Value: Encodable>(_ value: Value) throws -> Data {
         do {
-            return try encode(value)
+            return try Nesting.walk(Value.self) { try encode(value) }
         } catch EncodingError.invalidValue(_, let context) where context.codingPath.isEmpty {
+            // The encoder wraps what a value throws.
+            if let failure = context.underlyingError as? CodecFailure { throw failure }
             guard let scalar = try PropertyListValue(serialized: encode([value]))[0] else {
                 throw EncodingError.invalidValue(value, context)
             }

@@ -48,7 +48,7 @@ extension ModelVersions {
     }
 
     func encode(_ model: Model, with encoder: JSONEncoder) throws -> Data where Model: Encodable {
-        try encoder.encode(Envelope(model: model, version: current))
+        try Nesting.walk(Model.self) { try encoder.encode(Envelope(model: model, version: current)) }
     }
 }
 

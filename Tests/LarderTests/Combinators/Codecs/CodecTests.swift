@@ -153,33 +153,6 @@ struct CodecTests {
         #expect(try await !bytes.contains("k"))
     }
 
-    @Test("A tree is refused past its depth limit, in both directions")
-    func depth() async throws {
-        let deepest: JSONValue = (0..<128).reduce(1) { tree, _ in [tree] }
-        try await expectRoundTrip([deepest], through: bytes.mapJSON())
-        try await bytes.mapString().set(
-            String(repeating: "[", count: 129) + String(repeating: "]", count: 129), forKey: "k")
-        let errors = [
-            try await storageError { try await bytes.mapJSON().set([deepest], forKey: "k") },
-            try await storageError { try await bytes.mapJSON().retrieve(forKey: "k") },
-        ]
-        #expect(errors.map { $0?.code } == [.limitExceeded, .limitExceeded])
-    }
-
-    @Test("Nesting deep enough to overflow a parser's stack is undecodable")
-    func runawayNesting() async throws {
-        let texts = [
-            "json": String(repeating: "[", count: 200_000),
-            "xml": "<plist>" + String(repeating: "<array>", count: 200_000),
-        ]
-        try await bytes.mapString().set(contentsOf: texts)
-        let errors = [
-            try await storageError { try await bytes.mapJSONObject([Int].self).retrieve(forKey: "json") },
-            try await storageError { try await bytes.mapPlistObject([Int].self).retrieve(forKey: "xml") },
-        ]
-        #expect(errors.map { $0?.code } == [.undecodable, .undecodable])
-    }
-
     @Test("A binary property list with any one byte changed is read or refused, and never traps")
     func damagedPropertyList() async throws {
         try await bytes.mapPlist().set(["a": [1, 2.5, true, "é", .data(Data([1])), .date(.distantPast)]], forKey: "k")

@@ -46,15 +46,15 @@ extension JSONValue {
 
     /// Encodes the value as itself, with no wrapper for its case.
     public func encode(to encoder: any Encoder) throws {
-        if array != nil || dictionary != nil { try Self.checkDepth(encoder.codingPath.count) }
         var container = encoder.singleValueContainer()
         switch self {
         case .null: try container.encodeNil()
         case .bool(let value): try container.encode(value)
         case .number(let value): try container.encode(value)
         case .string(let value): try container.encode(value)
-        case .array(let elements): try container.encode(elements)
-        case .dictionary(let members): try container.encode(members)
+        case .array(let elements): try Self.descend(from: encoder.codingPath.count) { try container.encode(elements) }
+        case .dictionary(let members):
+            try Self.descend(from: encoder.codingPath.count) { try container.encode(members) }
         }
     }
 }

@@ -7,7 +7,8 @@ extension PropertyListValue {
     /// whole real number as the equal integer.
     init(stored data: Data) throws {
         self =
-            try data.isBinaryPropertyList ? PropertyListDecoder().decode(Self.self, from: data) : Self(serialized: data)
+            try data.isBinaryPropertyList
+            ? PropertyListDecoder().decodeStored(Self.self, from: data) : Self(serialized: data)
     }
 
     init(serialized data: Data) throws { try self.init(object: Self.parse(data)) }
@@ -25,13 +26,14 @@ extension PropertyListValue {
         case let string as String: self = .string(string)
         case let data as Data: self = .data(data)
         case let date as Date: self = .date(date)
-        case let number as NSNumber: self.init(number)
         case let elements as [Any]:
-            try Self.checkDepth(depth)
-            self = .array(try elements.map { try Self(object: $0, depth: depth + 1) })
+            self = try Self.descend(from: depth) { .array(try elements.map { try Self(object: $0, depth: depth + 1) }) }
         case let members as [String: Any]:
-            try Self.checkDepth(depth)
-            self = .dictionary(try members.mapValues { try Self(object: $0, depth: depth + 1) })
+            self = try Self.descend(from: depth) {
+                .dictionary(try members.mapValues { try Self(object: $0, depth: depth + 1) })
+            }
+        // Last, since on Linux this cast would first bridge a container with all that is in it.
+        case let number as NSNumber: self.init(number)
         default: throw MalformedBytes("it holds a \(type(of: object)), which is not a property-list type")
         }
     }
@@ -66,11 +68,9 @@ extension PropertyListValue {
             guard case .integer(let value) = number.value else { return number.double }
             return value > Int64.max ? NSNumber(value: UInt64(value)) : NSNumber(value: Int64(value))
         case .array(let elements):
-            try Self.checkDepth(depth)
-            return try elements.map { try $0.object(depth: depth + 1) }
+            return try Self.descend(from: depth) { try elements.map { try $0.object(depth: depth + 1) } }
         case .dictionary(let members):
-            try Self.checkDepth(depth)
-            return try members.mapValues { try $0.object(depth: depth + 1) }
+            return try Self.descend(from: depth) { try members.mapValues { try $0.object(depth: depth + 1) } }
         }
     }
 }

@@ -62,7 +62,6 @@ extension PropertyListValue {
 
     /// Encodes the value as itself, with no wrapper for its case.
     public func encode(to encoder: any Encoder) throws {
-        if array != nil || dictionary != nil { try Self.checkDepth(encoder.codingPath.count) }
         var container = encoder.singleValueContainer()
         switch self {
         case .bool(let value): try container.encode(value)
@@ -70,8 +69,9 @@ extension PropertyListValue {
         case .string(let value): try container.encode(value)
         case .date(let value): try container.encode(value)
         case .data(let value): try container.encode(value)
-        case .array(let elements): try container.encode(elements)
-        case .dictionary(let members): try container.encode(members)
+        case .array(let elements): try Self.descend(from: encoder.codingPath.count) { try container.encode(elements) }
+        case .dictionary(let members):
+            try Self.descend(from: encoder.codingPath.count) { try container.encode(members) }
         }
     }
 }

@@ -108,8 +108,13 @@ extension ValueTree {
 extension ValueTree {
     /// Walking a tree recurses, and a task's stack is small.
     static func checkDepth(_ depth: Int) throws {
-        guard depth >= 128 else { return }
-        throw CodecFailure(.limitExceeded, "nests more than 128 levels deep. Flatten it, or keep it as bytes.")
+        if depth >= 128 { throw CodecFailure.nestsDeeper(than: 128) }
+    }
+
+    /// Converts the contents of an array or a dictionary that lies `depth` levels down, for a coder with large frames.
+    static func descend<Output>(from depth: Int, _ body: () throws -> Output) throws -> Output {
+        try checkDepth(depth)
+        return try Nesting.descend(to: depth + 1, body)
     }
 
     /// Decodes what both kinds of tree can hold. A decoder only tells what it has by failing to give anything else.
@@ -122,10 +127,10 @@ extension ValueTree {
         } else if let number = try? ExactNumber(from: decoder) {
             self = .number(number)
         } else {
-            try Self.checkDepth(decoder.codingPath.count)
             let isArray = (try? decoder.unkeyedContainer()) != nil
-            self =
+            self = try Self.descend(from: decoder.codingPath.count) {
                 try isArray ? .array(container.decode([Self].self)) : .dictionary(container.decode([String: Self].self))
+            }
         }
     }
 }

@@ -1,0 +1,25 @@
+import Foundation
+
+extension Data {
+    /// At least as many levels as these bytes nest, if they are JSON.
+    package var jsonDepth: Int {
+        // The pointer does not leave the closure. Iterating over `Data` itself is several times slower.
+        withUnsafeBytes { bytes in
+            let brackets = bytes.count { $0 == UInt8(ascii: "[") || $0 == UInt8(ascii: "{") }
+            // In UTF-16 and UTF-32, which have a zero near the start, any byte may look like a quote.
+            guard brackets > Nesting.safeDepth, !bytes.prefix(4).contains(0) else { return brackets }
+            var (depth, deepest, isInString, isEscaped) = (0, 0, false, false)
+            for byte in bytes where !exchange(&isEscaped, with: false) {
+                switch Unicode.Scalar(byte) {
+                case "\"": isInString.toggle()
+                case "\\": isEscaped = true
+                case _ where isInString: continue
+                case "[", "{": (depth, deepest) = (depth + 1, Swift.max(deepest, depth + 1))
+                case "]", "}": depth -= 1
+                default: continue
+                }
+            }
+            return deepest
+        }
+    }
+}
