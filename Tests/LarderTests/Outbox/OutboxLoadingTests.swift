@@ -79,4 +79,13 @@ struct OutboxLoadingTests {
         #expect(remote.contents["a"] == (gained == 9 ? 9 : 8))
         #expect(failures.all == (gained == 9 ? [.conflict] : []))
     }
+
+    @Test("An update of a loaded value that an earlier run left in the queue is delivered")
+    func fixture() async throws {
+        let url = URL(filePath: #filePath).appending(path: "../../Fixtures/outbox-1-loaded.json").standardized
+        let queue = ScriptedStorage(["1": try Data(contentsOf: url)])
+        try await Outbox(remote: remote, cache: MemoryStorage(), queue: queue) { _ in .retry }.flush()
+
+        #expect(remote.contents == ["a": 1, "b": 8])
+    }
 }

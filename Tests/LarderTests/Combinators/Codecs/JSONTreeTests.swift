@@ -33,6 +33,14 @@ struct JSONTreeTests {
         #expect(decoded[0]?.number?.decimal?.description == number)
     }
 
+    @Test(
+        "A number that no Decimal holds still reaches Foundation's coders as the nearest Double",
+        arguments: ["1e300", "-2.5e-200", "1e130", "1" + String(repeating: "7", count: 200), "0.\(UInt128.max)123456"])
+    func pastDecimal(number: String) throws {
+        let written = try JSONEncoder().encode(tree(number))
+        #expect(try JSONDecoder().decode(JSONValue.self, from: written).double == Double(number))
+    }
+
     @Test("A property list gets the nearest Double for a number that it cannot hold")
     func propertyLists() async throws {
         let wide = ExactNumber(Int128(10_000_000_000) * 2_500_000_000 + 1)

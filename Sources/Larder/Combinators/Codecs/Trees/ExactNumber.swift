@@ -31,10 +31,10 @@ public struct ExactNumber: Sendable {
     public init(_ value: Double) { form = .real(value) }
 
     /// Creates a number with every digit of a `Decimal`.
-    public init(decimal: Decimal) { form = decimal.isNaN ? .real(.nan) : .literal(decimal.description) }
+    public init(decimal: Decimal) { self = decimal.isNaN ? Self(Double.nan) : Self(literal: decimal.description) }
 
     /// Keeps a number as it was written. The caller has checked that ``DecimalDigits`` can read it.
-    init(literal: String) { form = .literal(literal) }
+    init(literal: String) { form = Int64(literal).map { .integer(Int128($0)) } ?? .literal(literal) }
 
     /// The nearest `Double`.
     public var double: Double {
@@ -46,7 +46,11 @@ public struct ExactNumber: Sendable {
     }
 
     /// The number as a `Decimal`, which holds 38 digits. Nil if it is outside that type's range.
-    public var decimal: Decimal? { spelling.flatMap { Decimal(string: $0) } }
+    public var decimal: Decimal? {
+        // Foundation may give a part of a number that it cannot hold.
+        guard let decimal = spelling.flatMap({ Decimal(string: $0) }) else { return nil }
+        return Self(decimal: decimal).double == double ? decimal : nil
+    }
 
     /// The number as an integer, or nil if it has a fraction or does not fit.
     public func exactly<Integer: BinaryInteger>(_ type: Integer.Type) -> Integer? {

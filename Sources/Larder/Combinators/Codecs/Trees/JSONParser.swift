@@ -104,7 +104,6 @@ private struct JSONParser {
         }
         guard isValid else { throw failure("a number is malformed") }
         let text = String(decoding: bytes[start..<offset], as: UTF8.self)
-        if let integer = Int64(text) { return ExactNumber(integer) }
         if hasExponent, DecimalDigits(text) == nil { throw failure("a number's exponent is too large") }
         return ExactNumber(literal: text)
     }
