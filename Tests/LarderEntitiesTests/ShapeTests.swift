@@ -120,8 +120,10 @@ struct ShapeTests {
     }
 
     private func store(_ shape: Shape, in entities: EntityStore) async throws -> Int {
-        let (root, innermost) = shape.graph
-        try await entities.store(root)
+        var (link, innermost) = shape.graph
+        try await entities.store(link)
+        // Swift frees a nested value by recursion, so the test lets go of its own chain one link at a time.
+        while let next = link.next.first { link = next }
         return innermost
     }
 }
