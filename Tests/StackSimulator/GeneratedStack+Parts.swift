@@ -1,6 +1,7 @@
 import Foundation
 import Larder
 import LarderTesting
+import Synchronization
 
 extension GeneratedStack {
     /// A stack that holds the truth.
@@ -127,8 +128,11 @@ extension GeneratedStack {
 
     /// A loader for which "a" needs "b", and "b" needs "c". Every key mapping keeps a key's last letter.
     private static func readNextKey(in world: World) -> @Sendable (String) async throws -> Void {
-        { key in
+        // Where nothing is kept, loaders that call each other multiply their reads beyond any patience.
+        let reads = Atomic(0)
+        return { key in
             guard let next = ["a": "b", "b": "c"][key.suffix(1)] else { return }
+            guard reads.add(1, ordering: .relaxed).newValue <= 25 else { return }
             try await world.retrieve(forKey: next)
         }
     }

@@ -22,7 +22,7 @@ package final class LayerInfo: Sendable {
     package let masksRemovals: Bool
     /// Whether a read can get to something that fills never touch: an origin, or the back of a `backed` stack.
     package let reachesOrigin: Bool
-    /// Whether a fill lands nowhere, because an origin stands at the very front.
+    /// Whether a fill misses a tier that this layer writes to, because that is an origin.
     package let ignoresFills: Bool
 
     package let hits = Atomic(0)

@@ -26,6 +26,8 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         let loaded: Entry<Value>?
         let isNeeded: Bool
         let replacesStale: Bool
+        /// If not, nobody knows whether the front has a copy.
+        let wasFrontRead: Bool
         let request: Request
 
         /// Whether the fill is news to observers, and no later write has overtaken it.
@@ -162,11 +164,14 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         var loaded = try await load(key, request, revalidating: stale)
         if let tags = loaded.flatMap({ request.tagger?(key, $0.value) }) { loaded?.metadata.tags.formUnion(tags) }
 
-        let frontWasEmpty = if case .found = seen { stale == nil } else { false }
+        let wasFrontRead = if case .found = seen { true } else { false }
+        let frontWasEmpty = wasFrontRead && stale == nil
         let isNeeded = loaded.map { !$0.isMadeUp } ?? !frontWasEmpty
         var request = request.forFront(.fill, under: reservation)
         if loaded?.metadata.isUsable(at: front.info.now) == false { request.isFleeting = true }
-        let fill = Fill(key: key, loaded: loaded, isNeeded: isNeeded, replacesStale: stale != nil, request: request)
+        let fill = Fill(
+            key: key, loaded: loaded, isNeeded: isNeeded, replacesStale: stale != nil, wasFrontRead: wasFrontRead,
+            request: request)
         return try await finish(fill) ?? (stale == nil ? seen.entry : nil)
     }
 

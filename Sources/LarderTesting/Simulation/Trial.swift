@@ -137,12 +137,14 @@ struct Trial<Key: Hashable & Sendable, Value: Sendable> {
         let step = Step(
             action: .retrieve, caller: 0, notBefore: .zero, place: 0, key: key, otherKey: key, value: 0, lifetime: .zero
         )
-        cast.spawn { [cast] in await cast.call(step, as: "last read", on: stack, in: process) }
-        try surroundings.journal.briefly(waitForCalls)
-        guard let record = cast.calls.last, !record.accesses(to: key).isEmpty else {
-            throw Violation(.wrongError, "A read still fails when the world has long been calm.")
+        // A broken circuit lets only one call through at first, and a read can need several.
+        for _ in 0..<3 {
+            cast.spawn { [cast] in await cast.call(step, as: "last read", on: stack, in: process) }
+            try surroundings.journal.briefly(waitForCalls)
+            if let record = cast.calls.last, !record.accesses(to: key).isEmpty { return record }
+            try settle()
         }
-        return record
+        throw Violation(.wrongError, "A read still fails when the world has long been calm.")
     }
 
     // MARK: Judging

@@ -63,6 +63,78 @@ struct MeetingFeatureTests {
         _ = try await (call, other)
     }
 
+    @Test("A circuit closes though its trial shares a load with a call that is refused")
+    func trialBesideRefusedCall() async throws {
+        let options = SimulationOptions<String, Int>(waiving: .retention)
+        try await simulateStorage(keys: ["a", "b"], values: [1, 2], seeds: 0..<100, options: options) { world in
+            let half = { world.remote(beforeRead: { if $0 == "a" { try await world.retrieve(forKey: "b") } }) }
+            let pairs = zip(half().breakingCircuit(afterFailures: 1), half()).backed(by: ReadOnlyStorage { _ in nil })
+            return pairs.mapValues(transformIn: { $0.0 }, transformOut: { ($0, $0) })
+        }
+    }
+
+    @Test("A front that cannot be cleared loses each old copy when it is next read, and then caches again")
+    func unclearableFront() async throws {
+        let back = ScriptedStorage(["a": 1])
+        let stack = MemoryStorage<String, Int>().mapKeys { (key: String) in "copy of \(key)" }.combined(with: back)
+        #expect(try await stack.retrieve(forKey: "a") == 1)
+
+        try await back.removeAll()
+        #expect(try await stack.retrieveIfPresent(forKey: "a") == nil)
+        try await eventually {
+            try await stack.set(2, forKey: "b")
+            return stack.peek(forKey: "b") == 2
+        }
+        #expect(try await stack.retrieveIfPresent(forKey: "a") == nil)
+    }
+
+    @Test("A loader's fill does not queue behind a clearing that waits for the loader's update")
+    func fillBehindClearing() async throws {
+        let (loading, this) = (Pause(), Locked<Storage<String, Int>?>(nil))
+        let tier = SlowBackend { key in
+            guard key == "child" else { return }
+            try await loading.hold()
+            _ = try await this.withLock { $0 }?.retrieve(forKey: "parent")
+        }
+        let front = Storage(backend: tier)
+        this.withLock { $0 = front.backed(by: ReadOnlyStorage { _ in 1 }) }
+        async let updated = front.update(forKey: "child", default: 0) { $0 += 1 }
+        try await loading.waitUntilReached()
+        async let clearing: Void = front.removeAll()
+        try await eventually { tier.context.gates.waitingCount == 1 }
+        loading.release()
+
+        #expect(try await updated == 1)
+        try await clearing
+    }
+
+    @Test("A read that went round a failing front during a write is not followed by the old copy")
+    func readRoundFailingFront() async throws {
+        let (front, back) = (ScriptedStorage<String, Int>(capabilities: .clearing), ScriptedStorage<String, Int>())
+        let stack = front.combined(with: back)
+        try await stack.set(1, forKey: "a")
+        let copying = front.pauseNextWrite()
+        async let write: Void = stack.set(2, forKey: "a")
+        try await copying.waitUntilReached()
+        front.failNextRead(with: StorageError(.unavailable))
+
+        #expect(try await [stack.retrieve(forKey: "a"), stack.retrieve(forKey: "a")] == [2, 2])
+        copying.release()
+        try await write
+    }
+
+    @Test("Observers rest, and hear of expiry, over tiers that keep nothing")
+    func lifetimeOfZero() async throws {
+        try await simulateStorage(keys: ["a"], values: [1, 2, 3], seeds: 0..<100) { world in
+            MemoryStorage().expiring(after: .zero).combined(with: world.remote())
+        }
+        let options = SimulationOptions(waiving: .retention, backValues: ["a": 7])
+        try await simulateStorage(keys: ["a"], values: [1, 2, 3], seeds: 0..<100, options: options) { world in
+            MemoryStorage().expiring(after: .zero).rememberingMisses(for: .seconds(1))
+                .backed(by: world.origin(["a": 7]))
+        }
+    }
+
     @Test("An observer ends on another process's write that overtook the reply to this one's")
     func overtakenReply() async throws {
         let backend = SlowlyReplyingBackend()
@@ -80,6 +152,21 @@ struct MeetingFeatureTests {
         if latest == 1 { latest = try await values.next() }
         #expect(latest == 2)
     }
+}
+
+/// Keeps nothing, and runs a closure for each read.
+private struct SlowBackend: StorageBackend {
+    let context = BackendContext<String, Int>(name: "slow", capabilities: .clearing)
+    let onRead: @Sendable (String) async throws -> Void
+
+    func read(_ key: String, options: ReadOptions) async throws -> StorageEntry<Int>? {
+        try await onRead(key)
+        return nil
+    }
+
+    func write(_ mutation: StorageMutation<String, Int>, if condition: WriteCondition) -> StorageEntry<Int>? { nil }
+
+    func removeAll(matching query: KeyQuery) {}
 }
 
 private struct SlowlyReplyingBackend: StorageBackend {

@@ -60,24 +60,31 @@ private struct CircuitBreaker: CallPolicy {
 
     var name: String { "breakingCircuit(afterFailures: \(threshold))" }
 
+    private var refusal: String { "it was not asked, because it failed \(threshold) times in a row. Try again later." }
+
     func run<Success: Sendable>(_ call: Call, _ body: @escaping @Sendable () async throws -> Success) async throws
         -> Success
     {
         let outcome: Result<Success, any Error>
+        var isTrial = false
         switch admit(at: call.layer.now) {
         case .usual:
             outcome = await .of(body)
         case .trial(let trial):
+            isTrial = true
             outcome = await Self.$trials.withValue(Self.trials + [trial]) { await .of(body) }
             state.withLock { if $0.trial === trial { $0.trial = nil } }
         case .refused:
-            throw call.outage("it was not asked, because it failed \(threshold) times in a row. Try again later.")
+            throw call.outage(refusal)
         }
         let now = call.layer.now
         state.withLock { state in
             switch outcome {
             case .failure(is CancellationError):
                 break
+            case .failure(let error as StorageError) where error.message == refusal && isTrial:
+                // The trial shared a load with a call that was refused. So would the next one, if the circuit stayed open.
+                state = State(failures: threshold - 1)
             case .failure(StorageError.Code.unavailable):
                 state.failures += 1
                 if state.failures >= threshold { state.openUntil = now.adding(pause) }

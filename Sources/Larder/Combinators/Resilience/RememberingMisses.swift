@@ -39,7 +39,10 @@ private final class MissMemoryLayer<Key: Hashable & Sendable, Value: Sendable>: 
         let forget = Observer<Key, Value>.immediate { [misses, forgotten] event in
             let wasRemembered = event.key.map { misses.peek($0) != nil } ?? true
             _ = misses.invalidate(event.key.map(Target.key) ?? .all(Selection()), sparing: [])
-            if wasRemembered { forgotten.publishDoubt(about: [event.key], Request(authors: event.authors)) }
+            guard wasRemembered else { return }
+            // A fill is passed on as one, since observers know not to read for ever after those that are not kept.
+            guard event.cause != .fill else { return forgotten.publish(event.recast(key: event.key)) }
+            forgotten.publishDoubt(about: [event.key], Request(authors: event.authors))
         }
         registrations = base.observe(nil, forget)
     }

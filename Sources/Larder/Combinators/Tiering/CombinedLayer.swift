@@ -20,7 +20,8 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
         info = LayerInfo(
             "combined", over: [front.info, back.info],
             capabilities: ofBack.subtracting([.clearing, .tags]).union(ofBack.intersection(ofFront))
-                .union(ofFront.intersection([.metadata, .persistence])))
+                .union(ofFront.intersection([.metadata, .persistence])),
+            ignoresFills: back.info.ignoresFills)
         keeper = FrontKeeper(front: front)
         readThrough = ReadThrough(
             front: front, loads: loads,
@@ -46,14 +47,17 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
                     // The load may have read a value that the front does not have yet. Once its caller has that, no
                     // reader may get an older one, from another load or from a copy.
                     loads.supersede([fill.key])
-                    if isOvertaken || fill.replacesCopy || fill.request.reservation?.sawFill == true {
+                    let mayHaveCopy = fill.replacesCopy || !fill.wasFrontRead
+                    if isOvertaken || mayHaveCopy || fill.request.reservation?.sawFill == true {
                         keeper.drop(fill.key, sparing: fill.request.authors)
                     }
                     if fill.replacesCopy { events.publishDoubt(about: [fill.key], fill.request) }
                 }
                 let copy = landed ?? fill.loaded
-                // A front may fix its copy's deadline, and the reader must still learn that the original slides.
-                return fill.loaded?.metadata.slidingLifetime == nil ? copy : fill.loaded
+                // A front may fix its copy's deadline, or end it at once. The reader must still learn that the original
+                // slides, or when it ends.
+                let hasEnded = copy?.metadata.isExpired(at: front.info.now) == true
+                return fill.loaded?.metadata.slidingLifetime == nil && !hasEnded ? copy : fill.loaded
             })
 
         let registrations = back.observe(nil, .immediate { [weak self] in self?.backDidChange($0) })
@@ -62,7 +66,9 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
 
     var shortcuts: Shortcuts<Key, Value> {
         guard let hit = front.shortcuts.hit else { return Shortcuts() }
-        guard front.info.dropsCopiesLate else { return Shortcuts(hit: hit) }
+        guard front.info.dropsCopiesLate || !front.info.capabilities.contains(.clearing) else {
+            return Shortcuts(hit: hit)
+        }
         return Shortcuts(hit: { [keeper] in keeper.trusts($0) ? hit($0) : nil })
     }
 

@@ -8,10 +8,15 @@ final class FrontKeeper<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         var lastDoubt: UInt64 = 0
         var lostWatches = 0
         var isEvicting = false
+        /// For a front that should have been cleared and cannot be: the doubt that asked for it, and the keys whose
+        /// copies have been dropped since. Any other copy is dropped when its key is next read.
+        var uncleared: (doubt: UInt64, dropped: Set<Key>)?
     }
 
     /// Past this many doubted keys, the whole front is doubted instead.
     private static var doubtLimit: Int { 10_000 }
+    /// Past this many keys dropped from an uncleared front, they are forgotten, and so dropped once more.
+    private static var droppedLimit: Int { 100_000 }
 
     private let front: any Layer<Key, Value>
     private let state = Locked(State())
@@ -23,11 +28,12 @@ final class FrontKeeper<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     /// Whether the front's copy may be used. If an earlier eviction failed, this tries it again.
     func trusts(_ key: Key) -> Bool {
-        let (isDoubted, isWatching) = state.withLock { state in
-            (!state.doubts.isEmpty && (state.doubts[key] != nil || state.doubts[nil] != nil), state.lostWatches == 0)
+        let (isDoubted, isLeftOver, isWatching) = state.withLock { state in
+            let isDoubted = !state.doubts.isEmpty && (state.doubts[key] != nil || state.doubts[nil] != nil)
+            return (isDoubted, state.uncleared?.dropped.contains(key) == false, state.lostWatches == 0)
         }
-        if isDoubted { startEvicting() }
-        return isWatching && !isDoubted
+        if isDoubted { startEvicting() } else if isLeftOver { drop(key) }
+        return isWatching && !isDoubted && !isLeftOver
     }
 
     func watchWasLost() {
@@ -74,7 +80,12 @@ final class FrontKeeper<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     private func settle(_ doubts: [Key?: UInt64]) {
         state.withLock { state in
-            for (key, number) in doubts where state.doubts[key] == number { state.doubts[key] = nil }
+            for (key, number) in doubts where state.doubts[key] == number {
+                state.doubts[key] = nil
+                guard let key, let since = state.uncleared?.doubt, since < number else { continue }
+                if state.uncleared?.dropped.count == Self.droppedLimit { state.uncleared?.dropped = [] }
+                state.uncleared?.dropped.insert(key)
+            }
         }
     }
 
@@ -110,6 +121,7 @@ final class FrontKeeper<Key: Hashable & Sendable, Value: Sendable>: Sendable {
             front.info.report(error)
             // A front that can never be cleared would otherwise never be used again.
             guard case StorageError.Code.unsupported = error, let number = doubts[nil] else { return false }
+            state.withLock { $0.uncleared = (max(number, $0.uncleared?.doubt ?? 0), []) }
             settle([nil: number])
             return true
         }

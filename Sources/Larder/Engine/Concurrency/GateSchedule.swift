@@ -26,6 +26,12 @@ struct GateSchedule<Key: Hashable> {
 
     func isFree(_ key: Key) -> Bool { lone?.key != key && heldBack.isEmpty && lines[key] == nil }
 
+    /// Whether a new ticket for `key` would queue behind one for every key, or one that waits for several.
+    func isBehindBatch(_ key: Key) -> Bool {
+        !heldBack.isEmpty
+            || lines[key]?.contains { tickets[$0]?.hasTurn == false && tickets[$0]?.keys?.count != 1 } == true
+    }
+
     mutating func enter(_ keys: [Key]?) -> (id: TicketID, hasTurn: Bool) {
         lastID += 1
         if let (id, key) = lone.take() { _ = book(id, for: [key]) }

@@ -48,6 +48,19 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         }
     }
 
+    /// Works as ``run(_:_:)`` does, but returns nil at once rather than queue behind work on several keys.
+    ///
+    /// It is for a tier's fills. Such work may be waiting for an update of another key, whose loader waits for the fill.
+    func runUnlessBehindBatch<Success>(_ keys: [Key], _ body: () async throws -> Success?) async throws -> Success? {
+        try await Worker.run {
+            let place = state.withLock { keys.contains(where: $0.schedule.isBehindBatch) ? nil : $0.enter(keys) }
+            guard let (ticket, turn) = place else { return nil }
+            defer { leave(ticket) }
+            if let turn { try await Slots.pausing { try await turn.value() } }
+            return try await body()
+        }
+    }
+
     /// Runs work that never suspends. If the gate is free it runs on the spot, since nobody can be left waiting.
     package func runBriefly<Success>(_ key: Key, _ body: () throws -> Success) async throws -> Success {
         let ticket = state.withLock { $0.schedule.isFree(key) ? $0.schedule.enter([key]).id : nil }

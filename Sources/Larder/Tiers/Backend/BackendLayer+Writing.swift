@@ -4,12 +4,14 @@ extension BackendLayer {
         if context.isOrigin, request.staysInCaches { return mutations.map { stamped($0, request) } }
         try context.admit(request)
         if mutations.count == 1, let stored = try commitAtOnce(mutations[0], request) { return stored }
-        return try await context.gates.run(mutations.map(\.key)) {
+        func write() async throws -> [Mutation<Key, Value>]? {
             guard request.reservation?.isSuperseded != true else { return nil }
             guard mutations.count == 1 else { return try await commit(batch: mutations, request) }
             let condition = try request.reservation?.condition(for: context) ?? .always
             return try await commit(mutations[0], if: condition, request).map { [$0] }
         }
+        let (keys, isLoaded) = (mutations.map(\.key), request.purpose == .fill && request.reservation != nil)
+        return try await isLoaded ? context.gates.runUnlessBehindBatch(keys, write) : context.gates.run(keys, write)
     }
 
     package func update(
