@@ -1,3 +1,4 @@
+import Foundation
 import LarderTesting
 import TestSupport
 import TestTraits
@@ -88,13 +89,18 @@ struct MeetingFeatureTests {
         #expect(try await stack.retrieveIfPresent(forKey: "a") == nil)
     }
 
-    @Test("A loader's fill does not queue behind a clearing that waits for the loader's update")
-    func fillBehindClearing() async throws {
+    @Test(
+        "A loader's fill or renewal does not queue behind a clearing that waits for the loader's update",
+        arguments: [false, true])
+    func readBehindClearing(renews: Bool) async throws {
         let (loading, this) = (Pause(), Locked<Storage<String, Int>?>(nil))
-        let tier = SlowBackend { key in
-            guard key == "child" else { return }
+        var sliding = StorageEntry(1)
+        (sliding.metadata.expiresAt, sliding.metadata.slidingLifetime) = (.now + 600, .seconds(3_600))
+        let tier = SlowBackend { [sliding] key in
+            guard key == "child" else { return renews ? sliding : nil }
             try await loading.hold()
             _ = try await this.withLock { $0 }?.retrieve(forKey: "parent")
+            return nil
         }
         let front = Storage(backend: tier)
         this.withLock { $0 = front.backed(by: ReadOnlyStorage { _ in 1 }) }
@@ -154,15 +160,12 @@ struct MeetingFeatureTests {
     }
 }
 
-/// Keeps nothing, and runs a closure for each read.
+/// Keeps nothing, and answers each read with a closure.
 private struct SlowBackend: StorageBackend {
-    let context = BackendContext<String, Int>(name: "slow", capabilities: .clearing)
-    let onRead: @Sendable (String) async throws -> Void
+    let context = BackendContext<String, Int>(name: "slow", capabilities: [.clearing, .metadata])
+    let onRead: @Sendable (String) async throws -> StorageEntry<Int>?
 
-    func read(_ key: String, options: ReadOptions) async throws -> StorageEntry<Int>? {
-        try await onRead(key)
-        return nil
-    }
+    func read(_ key: String, options: ReadOptions) async throws -> StorageEntry<Int>? { try await onRead(key) }
 
     func write(_ mutation: StorageMutation<String, Int>, if condition: WriteCondition) -> StorageEntry<Int>? { nil }
 

@@ -50,7 +50,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
 
     /// Works as ``run(_:_:)`` does, but returns nil at once rather than queue behind work on several keys.
     ///
-    /// It is for a tier's fills. Such work may be waiting for an update of another key, whose loader waits for the fill.
+    /// It is for the writes that a read makes. Such work may be waiting for an update whose loader makes that read.
     func runUnlessBehindBatch<Success>(_ keys: [Key], _ body: () async throws -> Success?) async throws -> Success? {
         try await Worker.run {
             let place = state.withLock { keys.contains(where: $0.schedule.isBehindBatch) ? nil : $0.enter(keys) }

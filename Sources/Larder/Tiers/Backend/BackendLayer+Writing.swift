@@ -52,13 +52,15 @@ extension BackendLayer {
 
     package func renew(_ key: Key) async throws {
         guard info.capabilities.contains(.metadata) else { return }
-        try await context.gates.run([key]) {
+        // A renewal is part of a read, and the next read will make up for one that lapses.
+        _ = try await context.gates.runUnlessBehindBatch([key]) { () -> Void? in
             guard let current = try await current(key), let renewed = current.metadata.renewed(at: info.now) else {
-                return
+                return nil
             }
             // A conflict means that a newer write has brought its own deadline.
             let mutation = Mutation(key: key, entry: Entry(current.value, metadata: renewed))
             _ = try await write(mutation, if: condition(unchangedFrom: current))
+            return ()
         }
     }
 
