@@ -141,6 +141,17 @@ struct MeetingFeatureTests {
         }
     }
 
+    @Test("A copy that is stale at once does not send a read to the origin while its original is fresh")
+    func staleCopyOfFreshEntry() async throws {
+        let origin = ScriptedStorage(["a": 1], isOrigin: true)
+        let stack = MemoryStorage<String, Int>().expiring(after: .zero).combined(with: MemoryStorage())
+            .backed(by: origin).expiring(after: .seconds(60)).staleOnError(for: .seconds(60))
+            .withClock(TestStorageClock())
+        for _ in 0..<3 { #expect(try await stack.retrieve(forKey: "a") == 1) }
+
+        #expect(origin.calls == [.retrieve("a")])
+    }
+
     @Test("An observer ends on another process's write that overtook the reply to this one's")
     func overtakenReply() async throws {
         let backend = SlowlyReplyingBackend()

@@ -55,8 +55,9 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
                 }
                 let copy = landed ?? fill.loaded
                 // A front may fix its copy's deadline, or end it at once. The reader must still learn that the original
-                // slides, or when it ends.
-                let hasEnded = copy?.metadata.isExpired(at: front.info.now) == true
+                // slides, or is still good.
+                let isUsable = { (entry: Entry<Value>?) in entry?.metadata.isUsable(at: front.info.now) ?? true }
+                let hasEnded = !isUsable(copy) && isUsable(fill.loaded)
                 return fill.loaded?.metadata.slidingLifetime == nil && !hasEnded ? copy : fill.loaded
             })
 
