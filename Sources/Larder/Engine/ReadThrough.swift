@@ -52,6 +52,11 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         }
     }
 
+    /// Ends a load whose entry expired while the front was being filled.
+    private struct ExpiredMeanwhile: Error {
+        let entry: Entry<Value>?
+    }
+
     let front: any Layer<Key, Value>
     let loads: SharedLoads<Key, Entry<Value>?>
     let look: @Sendable (Key, Request) async throws -> Look
@@ -60,6 +65,16 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     /// Reads through, with `author` as the layer that the loads and fills are signed by.
     func read(_ key: Key, _ request: Request, author: some AnyObject & Sendable) async throws -> Entry<Value>? {
+        do { return try await attempt(key, request, author: author) } catch is ExpiredMeanwhile {}
+        // Only once more: where a lifetime is shorter than a fill takes, every load would end so.
+        do { return try await attempt(key, request, author: author) } catch let late as ExpiredMeanwhile {
+            return late.entry
+        }
+    }
+
+    private func attempt(_ key: Key, _ request: Request, author: some AnyObject & Sendable) async throws
+        -> Entry<Value>?
+    {
         var request = request
         request.staleness = request.staleness.union(front.info.staleness)
         // The reservation comes before the look, so that no change can slip in between the miss and the load.
@@ -81,6 +96,8 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         }
         do {
             return try await join(key, request, after: seen, under: reservation, author: author)
+        } catch let late as ExpiredMeanwhile {
+            throw late
         } catch  where request.staleness.limitOnError != nil && seen.entry != nil && error.isOutage {
             // It looks again, since the entry may have been removed during the load.
             let latest = try await look(at: key, request.signed(by: author))
@@ -146,7 +163,7 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
             do {
                 _ = try await join(key, request, after: seen, under: reservation, author: author)
             } catch {
-                front.info.report(error)
+                if !(error is ExpiredMeanwhile) { front.info.report(error) }
             }
         }
     }
@@ -172,7 +189,11 @@ struct ReadThrough<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         let fill = Fill(
             key: key, loaded: loaded, isNeeded: isNeeded, replacesStale: stale != nil, wasFrontRead: wasFrontRead,
             request: request)
-        return try await finish(fill) ?? (stale == nil ? seen.entry : nil)
+        let deadline = loaded?.isFromOrigin == false ? loaded?.metadata.expiresAt : nil
+        let wasAlive = deadline.map { front.info.now < $0 } ?? false
+        let answer = try await finish(fill) ?? (stale == nil ? seen.entry : nil)
+        if wasAlive, let deadline, deadline <= front.info.now { throw ExpiredMeanwhile(entry: answer) }
+        return answer
     }
 
     private func load(_ key: Key, _ request: Request, revalidating stale: Entry<Value>?) async throws -> Entry<Value>? {

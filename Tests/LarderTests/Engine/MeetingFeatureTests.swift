@@ -152,6 +152,39 @@ struct MeetingFeatureTests {
         #expect(origin.calls == [.retrieve("a")])
     }
 
+    @Test("An entry that expires while the front is being filled is not returned")
+    func expiryDuringFill() async throws {
+        let (front, back, clock) = (ScriptedStorage<String, Int>(), MemoryStorage<String, Int>(), TestStorageClock())
+        try await back.withClock(clock).set(1, forKey: "a", expiresIn: .seconds(5))
+        let stack = front.combined(with: back).withClock(clock)
+        let filling = front.pauseNextWrite()
+        async let value = stack.retrieveIfPresent(forKey: "a")
+        try await filling.waitUntilReached()
+        clock.advance(by: .seconds(5))
+        filling.release()
+
+        #expect(try await value == nil)
+    }
+
+    @Test("A read that finds a value ends the miss that was remembered meanwhile")
+    func missRememberedDuringRead() async throws {
+        let remote = ScriptedStorage<String, Int>()
+        let stack = remote.rememberingMisses(for: .seconds(60)).withClock(TestStorageClock())
+        let reading = remote.pauseNextRead()
+        async let slow = stack.retrieveIfPresent(forKey: "a")
+        try await reading.waitUntilReached()
+        #expect(try await stack.retrieveIfPresent(forKey: "a") == nil)
+        let writing = remote.pauseNextWrite(.afterEffect)
+        async let write: Void = stack.set(1, forKey: "a")
+        try await writing.waitUntilReached()
+        reading.release()
+
+        #expect(try await slow == 1)
+        #expect(try await stack.retrieveIfPresent(forKey: "a") == 1)
+        writing.release()
+        try await write
+    }
+
     @Test("An observer ends on another process's write that overtook the reply to this one's")
     func overtakenReply() async throws {
         let backend = SlowlyReplyingBackend()

@@ -56,7 +56,11 @@ private final class MissMemoryLayer<Key: Hashable & Sendable, Value: Sendable>: 
         let reservation = Reservation(for: .load)
         misses.reserve([key], reservation)
         defer { reservation.end() }
-        if let entry = try await base.read(key, request) { return entry }
+        if let entry = try await base.read(key, request) {
+            // A write that is still under way has told nobody yet, and the next read must not go back to the miss.
+            if misses.peek(key) != nil { _ = misses.invalidate(.key(key), sparing: []) }
+            return entry
+        }
         let miss = Mutation(key: key, entry: Entry(info.now.adding(duration)))
         _ = try await misses.apply([miss], Request().forFront(.fill, under: reservation))
         return nil
