@@ -185,6 +185,20 @@ struct MeetingFeatureTests {
         try await write
     }
 
+    @Test("A load for a front that cannot be cleared is not joined once the back has been cleared")
+    func loadForUnclearableFront() async throws {
+        let back = ScriptedStorage(["a": 1])
+        let stack = MemoryStorage<String, Int>().mapKeys { (key: String) in "copy of \(key)" }.combined(with: back)
+        let reading = back.pauseNextRead(.afterEffect)
+        async let old = stack.retrieve(forKey: "a")
+        try await reading.waitUntilReached()
+        try await back.removeAll()
+
+        #expect(try await stack.retrieveIfPresent(forKey: "a") == nil)
+        reading.release()
+        #expect(try await old == 1)
+    }
+
     @Test("An observer ends on another process's write that overtook the reply to this one's")
     func overtakenReply() async throws {
         let backend = SlowlyReplyingBackend()

@@ -129,6 +129,8 @@ final class CombinedLayer<Key: Hashable & Sendable, Value: Sendable>: Layer {
     /// Another stack or process changed the back. Dropping the copy also supersedes the loads and writes in flight.
     private func backDidChange(_ event: Event<Key, Value>) {
         guard !event.isAuthored(by: self) else { return }
+        // A front that cannot be cleared does not know all its reservations either.
+        if event.key == nil, !front.info.capabilities.contains(.clearing) { loads.supersedeAll() }
         switch event.cause {
         case .watchLost: keeper.watchWasLost()
         case .watchRestored: keeper.watchWasRestored()
