@@ -32,7 +32,7 @@ public final class ActionStore<State: Sendable, Action: Sendable>: ReadOnlyStora
         self.focus = focus
         self.sent = sent
         self.reducer = reducer
-        storage = ReadOnlyStorage(focus.singleKeyLayer(named: "actions"))
+        storage = focus.singleKeyStorage(named: "actions").asReadOnlyStorage()
     }
 
     /// Loads the state, and makes a store of it. It throws if there is a state that cannot be read.

@@ -21,7 +21,7 @@ public struct Lens<Value: Sendable>: StorageWrapper {
 
     init(focus: Focus<Value>) {
         self.focus = focus
-        storage = Storage(focus.singleKeyLayer(named: "lens"))
+        storage = focus.singleKeyStorage(named: "lens")
     }
 
     /// Loads the value, and makes the root lens on it. It throws if there is a value that cannot be read.
@@ -53,7 +53,7 @@ public struct Lens<Value: Sendable>: StorageWrapper {
     /// Keep the result: it holds the shared loads of `retrieve(forKey:orLoad:)`.
     public func asKeyedStorage<MemberKey: Hashable & Sendable, Member: Sendable>() -> Storage<MemberKey, Member>
     where Value == [MemberKey: Member] {
-        Storage<MemberKey, Member>(focus.keyedLayer(named: "lens"))
+        focus.keyedStorage(named: "lens")
     }
 
     /// This lens without its writes.

@@ -13,7 +13,7 @@ public struct ReadOnlyLens<Value: Sendable>: ReadOnlyStorageProtocol {
 
     init(focus: Focus<Value>) {
         self.focus = focus
-        storage = ReadOnlyStorage(focus.singleKeyLayer(named: "lens"))
+        storage = focus.singleKeyStorage(named: "lens").asReadOnlyStorage()
     }
 
     /// The current value, from any thread.

@@ -48,7 +48,7 @@ public struct RedisStorage: StorageWrapper {
             watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits)
         let backend = try RedisBackend(transport: transport, namespace: namespace, options: options)
         if watching { backend.startWatching() }
-        storage = Storage(byteBackend: backend)
+        storage = Storage(backend: backend)
     }
 
     /// This storage with its type erased.

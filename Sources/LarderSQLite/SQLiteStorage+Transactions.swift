@@ -21,9 +21,9 @@ extension SQLiteStorage {
         forKeys keys: some Sequence<String> & Sendable, _ change: @Sendable (inout [String: Data]) throws -> Output
     ) async throws -> Output {
         let keys = Set(keys)
-        return try await backend.context.gates.run(Array(keys)) {
+        return try await backend.context.tier.gates.run(keys.map(AnyKey.init)) {
             while true {
-                let entries = try await storage.layer.read(batch: Array(keys), Request())
+                let entries = try await storage.layer.entries(forKeys: Array(keys), Request())
                 var values = entries.mapValues(\.value)
                 let output = try change(&values)
                 if let stray = values.keys.first(where: { !keys.contains($0) }) { throw undeclared(stray) }
@@ -44,9 +44,10 @@ extension SQLiteStorage {
         }
         guard !mutations.isEmpty else { return true }
         let conditions = keys.map { (key: $0, condition: WriteCondition.unchanged(from: entries[$0]?.metadata)) }
-        let stored = try await BackendLayer(backend).announcing(mutations.map(\.key), request) {
+        let boxed = mutations.map { $0.map(AnyKey.init, AnyValue.init) }
+        let stored = try await BackendLayer(backend).announcing(boxed.map(\.key), request) {
             do {
-                return try await backend.commit(mutations, if: conditions) ? mutations : nil
+                return try await backend.commit(mutations, if: conditions) ? boxed : nil
             } catch {
                 throw context.failure(error, "committing a transaction")
             }

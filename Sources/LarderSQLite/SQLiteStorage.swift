@@ -52,9 +52,9 @@ public struct SQLiteStorage: StorageWrapper {
 
     private init(_ options: SQLiteOptions) throws {
         backend = try SQLiteBackend(options)
-        let tier = Storage(byteBackend: backend)
+        let tier = Storage(backend: backend)
         let startsWatchingLate = options.isWatching && !tier.capabilities.contains(.watching)
-        storage = startsWatchingLate ? Storage(WatchingLayer(tier.layer)) : tier
+        storage = startsWatchingLate ? Storage(AnnotatingLayer(watching: tier.erased)) : tier
     }
 
     /// Creates an empty storage in a database of its own, which lives in memory and ends with the storage.

@@ -63,18 +63,27 @@ private final class NoteTexts: ForwardingLayer {
     init(_ base: any Layer<String, Note>) { self.base = base }
 
     static func storage(in entities: EntityStore) -> Storage<String, String> {
-        Storage(NoteTexts(entities.storage(for: Note.self).layer))
+        Storage(boxing: NoteTexts(entities.storage(for: Note.self).layer))
             .mapValues(to: String.self, transformIn: { $0.text }, transformOut: { Note(text: $0) })
+    }
+
+    var shortcuts: Shortcuts { Shortcuts() }
+
+    func peek(_ key: String) -> Entry<Note>? { base.peek(key) }
+
+    func read(_ keys: Batch<String>, _ request: Request) async -> Batch<Reading<Note>> {
+        await base.read(keys, request)
     }
 
     func apply(_ mutations: [Mutation<String, Note>], _ request: Request) async throws -> [Mutation<String, Note>]? {
         try await base.apply(mutations.map { Mutation(key: $0.key, entry: Self.giving($0.entry, id: $0.key)) }, request)
     }
 
-    func update(_ key: String, _ request: Request, _ transform: @escaping Transform<Note>) async throws -> Entry<Note>?
-    {
-        try await base.update(key, request) { Self.giving(try transform($0), id: key) }
+    func edit(_ key: String, _ request: Request, _ editor: @escaping Editor<Note>) async throws -> Steps<Note> {
+        try await base.edit(key, request) { try editor($0).map { Self.giving($0, id: key) } }
     }
+
+    func observe(_ key: String?, _ observer: Observer<String, Note>) -> [Registration] { base.observe(key, observer) }
 
     private static func giving(_ entry: Entry<Note>?, id: String) -> Entry<Note>? {
         entry.map { $0.holding(Note(id: id, text: $0.value.text)) }

@@ -89,10 +89,10 @@ struct ObservingTests {
             }
             _ = try await account.lens(\.visits).retrieve { 1 }
             try await eventually { account.focus.root.observerCount == 0 }
-            #expect(storage.context.events.observerCount == 1)
+            #expect(storage.context.tier.events.observerCount == 1)
             withExtendedLifetime(account) {}
         }
-        try await eventually { storage.context.events.observerCount == 0 }
+        try await eventually { storage.context.tier.events.observerCount == 0 }
     }
 
     @Test("A consumer that stalls through 100,000 writes holds few values, and ends on the latest")

@@ -104,6 +104,14 @@ struct SizeLimitTests {
         #expect(try await storage.verify().isEmpty)
     }
 
+    @Test("Asking for a key does not read its value into memory")
+    func presence() async throws {
+        try await SQLiteStorage(url: scratch.url).set(Data(count: 30_000_000), forKey: "large")
+        let lines = try await scratch.run("contains", "large")
+        #expect(lines.first == "true")
+        #expect(try #require(lines.last.flatMap { Int($0) }) * 1_024 < 15_000_000)
+    }
+
     /// `LARDER_ENTRIES=1000000` runs it at full size.
     @Test("Writing, listing and clearing many entries takes under 100 MB")
     func boundedMemory() async throws {

@@ -89,6 +89,12 @@ case "unprivileged":
     try ProcessChecks.say(await code { _ = try SQLiteStorage(url: url) })
     try ProcessChecks.say(await code { _ = try await SQLiteStorage(url: url, isReadOnly: true).retrieve(forKey: "a") })
 
+case "contains":
+    let storage = try SQLiteStorage(url: url)
+    let before = try peakMemory()
+    try ProcessChecks.say("\(await storage.contains(arguments[0]))")
+    try ProcessChecks.say("\(peakMemory() - before)")
+
 case "bulk":
     let storage = try SQLiteStorage(url: url)
     for batch in 0..<(Int(arguments[0]) ?? 0) / 1_000 {

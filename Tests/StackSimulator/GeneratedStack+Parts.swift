@@ -51,9 +51,15 @@ extension GeneratedStack {
     }
 
     mutating func backed(_ front: @escaping Part, values: [String: Int]) -> Part {
-        let (hasNestedLoads, isLimited) = (hasNestedLoads, dice.chance(0.3))
+        let (hasNestedLoads, isLimited, kind) = (hasNestedLoads, dice.chance(0.3), dice.below(3))
         return { world in
-            let origin = world.origin(values, beforeRead: hasNestedLoads ? Self.readNextKey(in: world) : nil)
+            let remote = world.origin(values, beforeRead: hasNestedLoads ? Self.readNextKey(in: world) : nil)
+            let origin: ReadOnlyStorage<String, Int> =
+                switch kind {
+                case 0: remote
+                case 1: ReadOnlyStorage { try await remote.retrieveIfPresent(forKey: $0) }
+                default: .batched(upTo: 2) { try await remote.retrieve(forKeys: $0) }
+                }
             return front(world).backed(by: isLimited ? origin.limitingConcurrentLoads(to: 1) : origin)
         }
     }

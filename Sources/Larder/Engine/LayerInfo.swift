@@ -4,6 +4,7 @@ import Synchronization
 /// The part of a layer that does not depend on its types: its name, its place in the tree, its clock and its counters.
 package final class LayerInfo: Sendable {
     private struct State {
+        var readsBatches = true
         var clock: (any StorageClock)?
         var clockListeners: [@Sendable () -> Void] = []
     }
@@ -16,14 +17,16 @@ package final class LayerInfo: Sendable {
     package let lifetime: Lifetime?
     /// The stale reads chosen here and along the front.
     package let staleness: Staleness
-    /// Whether a shortcut could still find a copy at the very front after `invalidate`.
+    /// Whether a shortcut could still find a copy at the very front after `dropAtOnce`.
     package let dropsCopiesLate: Bool
     /// Whether a read may give a value even after a removal, from a default or from behind an overlay.
     package let masksRemovals: Bool
     /// Whether a read can get to something that fills never touch: an origin, or the back of a `backed` stack.
     package let reachesOrigin: Bool
     /// Whether a fill misses a tier that this layer writes to, because that is an origin.
-    package let ignoresFills: Bool
+    let ignoresFills: Bool
+    /// The deepest tiers that a fill gets to, which count its load. Nil for such a tier itself.
+    private let deepestFilled: [LayerInfo]?
 
     package let hits = Atomic(0)
     package let misses = Atomic(0)
@@ -42,7 +45,8 @@ package final class LayerInfo: Sendable {
     package init(
         _ name: String, over children: [LayerInfo] = [], capabilities: StorageCapabilities? = nil,
         lifetime: Lifetime? = nil, staleness: Staleness = Staleness(), dropsCopiesLate: Bool = false,
-        masksRemovals: Bool = false, reachesOrigin: Bool = false, ignoresFills: Bool = false,
+        masksRemovals: Bool = false, reachesOrigin: Bool = false, filledTiers: [LayerInfo]? = nil,
+        ignoresFills: Bool = false,
         ownHits: @escaping @Sendable () -> Int = { 0 }
     ) {
         self.name = name
@@ -53,6 +57,7 @@ package final class LayerInfo: Sendable {
         self.dropsCopiesLate = children.first?.dropsCopiesLate ?? dropsCopiesLate
         self.masksRemovals = masksRemovals || children.contains(where: \.masksRemovals)
         self.reachesOrigin = reachesOrigin || children.contains(where: \.reachesOrigin)
+        deepestFilled = filledTiers ?? children.first?.filledTiers ?? (reachesOrigin ? [] : nil)
         self.ignoresFills = ignoresFills || children.first?.ignoresFills ?? reachesOrigin
         self.ownHits = ownHits
     }
@@ -63,6 +68,24 @@ package final class LayerInfo: Sendable {
     package var subtree: [LayerInfo] {
         var seen: Set<ObjectIdentifier> = []
         return ([self] + children.flatMap(\.subtree)).filter { seen.insert(ObjectIdentifier($0)).inserted }
+    }
+
+    package var tiers: [LayerInfo] { subtree.filter(\.children.isEmpty) }
+
+    var filledTiers: [LayerInfo] { deepestFilled ?? [self] }
+
+    /// Whether this tier can answer many keys in one call. Its backend says so, before any layer is put over it.
+    var readsBatches: Bool {
+        get { state.withLock { $0.readsBatches } }
+        set { state.withLock { $0.readsBatches = newValue } }
+    }
+
+    func countLoads(_ count: Int) {
+        guard let deepestFilled else {
+            _ = loads.add(count, ordering: .relaxed)
+            return
+        }
+        for tier in deepestFilled { tier.loads.add(count, ordering: .relaxed) }
     }
 
     /// The name of the tier that is reached through a single chain of combinators, or else of the fork.
@@ -77,7 +100,7 @@ package final class LayerInfo: Sendable {
     }
 
     package var statistics: [TierStatistics] {
-        subtree.filter(\.children.isEmpty).map { tier in
+        tiers.map { tier in
             TierStatistics(
                 name: tier.name, hits: tier.hits.load(ordering: .relaxed) + tier.ownHits(),
                 misses: tier.misses.load(ordering: .relaxed), loads: tier.loads.load(ordering: .relaxed),
@@ -147,6 +170,6 @@ package final class LayerInfo: Sendable {
 
     /// Reports a failure of the whole stack. Every `onBackgroundFailure` above the front tier listens there.
     package func reportAtFront(_ error: any Error) {
-        (subtree.first(where: \.children.isEmpty) ?? self).report(error)
+        tiers.first?.report(error)
     }
 }

@@ -3,14 +3,16 @@ import Foundation
 /// What travels down a stack with a read or a write.
 package struct Request: Sendable {
     package enum Purpose: Sendable {
-        /// The caller's own write.
-        case write
+        /// The caller's own read or write.
+        case direct
         /// A write on its way to the front, after it landed in the back.
         case copy
         /// A loaded value on its way to the front. It is never pushed on, and supersedes nothing.
         case fill
         /// A removal of copies. It is never pushed on, and no observer is told.
         case eviction
+        /// A clearing that observers hear of, that also drops unsent writes, and that never reaches an origin.
+        case wipe
     }
 
     /// How far a read goes for its answer.
@@ -22,16 +24,13 @@ package struct Request: Sendable {
         case origin
     }
 
-    /// Gives the tags of a key and value. Their types are those of the layer that the request has reached.
-    package typealias Tagger = @Sendable (_ key: any Sendable, _ value: any Sendable) -> Set<String>
-
     package var purpose: Purpose
     /// When the request entered its stack. It may reach a tier much later, after a gate or a back-off.
     package let began = Epoch.current
     /// The layers that the request has come through and that will hear of it again.
     package var authors: [Author]
     /// The write lands only while this holds.
-    package var reservation: Reservation?
+    package var detector: ChangeDetector?
     /// The shortest lifetime of the `expiring` layers above.
     package var lifetime: Lifetime?
     /// Whether a tier in front will keep the deadline, so that the layers beneath need not.
@@ -46,16 +45,25 @@ package struct Request: Sendable {
     package var isFleeting = false
     package var depth = Depth.nearestCopy
     /// The `tagging` layers above, for the fills beneath them.
-    package var tagger: Tagger?
+    package var tagger: (@Sendable (AnyKey, AnyValue) -> Set<String>)?
+    /// For an observer's read: asked before a loaded value is kept.
+    var mayFill: (@Sendable () -> Bool)?
+    /// For a refresh: called if what it loaded does not replace the copy in the front of a `backed` stack.
+    var onLostFill: (@Sendable () -> Void)?
+    /// False for a reader that only asks whether there is an entry. A tier may then leave its bytes out.
+    package var needsValue = true
+    /// For a batch read: whether the reader gives up at the first key that fails, so that the rest need not be read.
+    package var stopsAtFailure = false
+    /// For a batch read: the load limits above, in case a tier reads the keys one by one.
+    package var limits = Guards()
+    /// For an update: the stack that made the request. Updates with the same route can share one request.
+    package var route: ObjectIdentifier?
     /// For an update: whether a `backed` layer above will read through if the key is missing.
     package var isSeededAbove = false
     /// For an update: whether an entry that fails with this error counts as absent, and so may be replaced.
     package var excuses: (@Sendable (any Error) -> Bool)?
 
-    /// A clearing that observers hear of, that also drops unsent writes, and that never reaches an origin.
-    package static var wipe: Request { Request(.fill) }
-
-    package init(_ purpose: Purpose = .write, authors: [Author] = []) {
+    package init(_ purpose: Purpose = .direct, authors: [Author] = []) {
         self.purpose = purpose
         self.authors = authors
     }
@@ -67,7 +75,7 @@ package struct Request: Sendable {
     package var carriesCopies: Bool { purpose == .copy || purpose == .fill }
 
     /// Whether the request concerns only copies, and so must not reach an origin or a pushed storage.
-    package var staysInCaches: Bool { purpose == .fill || purpose == .eviction }
+    package var staysInCaches: Bool { purpose == .fill || purpose == .eviction || purpose == .wipe }
 
     /// The request for a layer that must give its entry, and not just say that the reader's copy is still good.
     package var withoutKnownOrigin: Request {
@@ -76,17 +84,18 @@ package struct Request: Sendable {
         return request
     }
 
-    package func signed(by layer: AnyObject, reservation: Reservation? = nil, note: (any Sendable)? = nil) -> Request {
+    package func signed(by layer: AnyObject, detector: ChangeDetector? = nil, note: (any Sendable)? = nil) -> Request {
         var request = self
-        request.authors.append(Author(layer: ObjectIdentifier(layer), reservation: reservation, note: note))
+        request.authors.append(Author(layer: ObjectIdentifier(layer), detector: detector, note: note))
+        if detector != nil { request.route = nil }
         return request
     }
 
     /// The request that takes this one's result to a front.
-    package func forFront(_ purpose: Purpose, under reservation: Reservation) -> Request {
+    package func forFront(_ purpose: Purpose, under detector: ChangeDetector) -> Request {
         var request = self
         request.purpose = purpose
-        request.reservation = reservation
+        request.detector = detector
         return request
     }
 
@@ -104,7 +113,7 @@ package struct Request: Sendable {
 package struct Author: Sendable {
     let layer: ObjectIdentifier
     /// The request's own effects do not supersede this.
-    let reservation: Reservation?
+    let detector: ChangeDetector?
     /// Whatever the layer wants to know when the event reaches it.
     let note: (any Sendable)?
 }

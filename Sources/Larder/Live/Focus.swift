@@ -87,30 +87,29 @@ extension LiveValue {
                 let (start, registration) = live.observe { commit in handler(commit.map { shown($0.entry) }) }
                 return (shown(start.entry), registration)
             },
-            edit: { options, change in shown(try await live.edit(options, change)) })
+            edit: { options, change in shown(try await live.change(options, change)) })
     }
 
     private static func shown(_ entry: Entry<Value>?) -> Shown<Value?> {
         Shown(value: entry?.value, isStored: entry?.isMadeUp == false)
     }
 
-    private func edit(_ options: WriteOptions, _ change: @escaping Focus<Value?>.Change) async throws -> Entry<Value>? {
-        let transform: Transform<Value> = { current in
+    private func change(_ options: WriteOptions, _ change: @escaping Focus<Value?>.Change) async throws -> Entry<Value>?
+    {
+        let editor: Editor<Value> = { current in
             switch try change(Self.shown(current)) {
-            case .keep: throw NothingToWrite()
-            case .set(let value): return value.map { current?.holding($0) ?? Entry($0) }
-            case .remove: return nil
+            case .keep: Steps()
+            case .set(let value): Steps(value.map { current?.holding($0) ?? Entry($0) })
+            case .remove: Steps(nil)
             }
         }
-        do {
-            return try await options.isBlind ? set(transform(nil)?.value, options) : update(options, transform)
-        } catch is NothingToWrite {
-            // Another process may have done the same already, and the caller expects to see that.
-            try await reload()
-            return snapshot.entry
+        if options.isBlind {
+            if let step = try editor(nil).first { return try await set(step?.value, options) }
+        } else if let stored = try await edit(options, editor).first {
+            return stored
         }
+        // Nothing was written. Another process may have done the same already, and the caller expects to see that.
+        try await reload()
+        return snapshot.entry
     }
 }
-
-/// Ends an update without writing.
-private struct NothingToWrite: Error {}

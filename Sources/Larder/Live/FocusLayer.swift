@@ -9,11 +9,11 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
     }
 
     let info: LayerInfo
-    var shortcuts: Shortcuts<Key, Value> { Shortcuts() }
+    var shortcuts: Shortcuts { Shortcuts() }
 
     private let focus: Focus<Whole>
     private let slots: FocusSlots<Whole, Key, Value>
-    private let reservations = Reservations<Key>()
+    private let detectors = ChangeDetectors<Key>()
 
     init(_ focus: Focus<Whole>, _ slots: FocusSlots<Whole, Key, Value>, name: String) {
         let inherited = focus.root.info.capabilities.intersection([.sharedUpdates, .watching, .persistence])
@@ -28,14 +28,12 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
 
     func peek(_ key: Key) -> Entry<Value>? { slots.entry(focus.current(), key) }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await read(batch: [key], request)[key]
-    }
-
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        if request.bypassesCopies { try await focus.root.reload() }
-        let whole = focus.current()
-        return keys.reduce(into: [:]) { $0[$1] = slots.entry(whole, $1) }
+    func read(_ keys: Batch<Key>, _ request: Request) async -> Batch<Reading<Value>> {
+        let whole = await Result.of {
+            if request.bypassesCopies { try await focus.root.reload() }
+            return focus.current()
+        }
+        return keys.map { key in whole.map { slots.entry($0, key) } }
     }
 
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key> {
@@ -55,12 +53,12 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
             return Mutation<Key, Value>(key: mutation.key, entry: nil)
         }
         let options = WriteOptions(
-            memo: Memo(layer: info, request: request, keys: keys), isBlind: slots.isWhole && request.reservation == nil)
+            memo: Memo(layer: info, request: request, keys: keys), isBlind: slots.isWhole && request.detector == nil)
         do {
             _ = try await focus.edit(options) { [self] whole in
                 // A change by another process may not have been heard yet, and a fill must not replace it.
                 let isLate = request.purpose == .fill && keys.contains { isSame($0, focus.current(), whole) == false }
-                guard request.reservation?.isSuperseded != true, !isLate else { throw Lapsed() }
+                guard request.detector?.isSuperseded != true, !isLate else { throw Lapsed() }
                 return slots.edit(whole.value, kept)
             }
         } catch is Lapsed {
@@ -69,7 +67,13 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
         return mutations
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
+    func edit(_ key: Key, _ request: Request, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
+        try await firstStep(of: editor) { try await replace(key, request, $0) }
+    }
+
+    private func replace(
+        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
+    ) async throws -> Entry<Value>? {
         let removes = Locked(false)
         let options = WriteOptions(memo: Memo(layer: info, request: request, keys: [key]))
         let result = try await focus.edit(options) { [slots] whole in
@@ -89,28 +93,24 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
         }
     }
 
-    func renew(_ key: Key) {}
+    func tend(_ key: Key, _ upkeep: Upkeep) {}
 
-    // MARK: Reservations
+    // MARK: ChangeDetectors
 
-    func reserve(_ keys: [Key], _ reservation: Reservation) {
-        reservations.add(reservation, forKeys: keys)
+    func track(_ key: Key, _ detector: ChangeDetector) {
+        detectors.add(detector, forKey: key)
         let (_, watch) = focus.observe { [self] commit in
             let memo = ownMemo(of: commit)
-            for key in keys where memo?.keys.contains(key) == true || isSame(key, commit.old, commit.new) != true {
-                reservations.noteWrite(of: key, memo?.request ?? Request())
-            }
+            guard memo?.keys.contains(key) == true || isSame(key, commit.old, commit.new) != true else { return }
+            detectors.noteWrite(of: key, memo?.request ?? Request())
         }
-        reservation.onEnd { withExtendedLifetime(watch) {} }
+        detector.onEnd { withExtendedLifetime(watch) {} }
     }
 
-    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) { reserve([key], reservation) }
+    func claim(_ key: Key, _ detector: ChangeDetector, through guards: Guards) { track(key, detector) }
 
-    func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        switch target {
-        case .key(let key): reservations.supersede(key, sparing: authors)
-        case .all: reservations.supersede(nil, sparing: authors)
-        }
+    func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
+        detectors.supersede(target.key, sparing: authors)
         return false
     }
 
@@ -160,5 +160,5 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
     }
 }
 
-/// Ends a write whose reservation no longer holds.
+/// Ends a write whose detector no longer holds.
 private struct Lapsed: Error {}

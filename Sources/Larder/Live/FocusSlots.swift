@@ -8,8 +8,8 @@ struct FocusSlots<Whole: Sendable, Key: Hashable & Sendable, Value: Sendable>: S
 }
 
 extension Focus {
-    /// The layer whose one key has this value. A default, and nil, are made up.
-    package func singleKeyLayer(named name: String) -> any Layer<SingleKey, Value> {
+    /// The storage whose one key has this value. A default, and nil, are made up.
+    package func singleKeyStorage(named name: String) -> Storage<SingleKey, Value> {
         let slots = FocusSlots<Value, SingleKey, Value>(
             isWhole: true, keys: { _ in [SingleKey()] },
             entry: { shown, _ in
@@ -21,11 +21,11 @@ extension Focus {
                 guard let entry = mutations.last?.entry else { return .remove }
                 return .set(entry.value)
             })
-        return FocusLayer(self, slots, name: name)
+        return Storage(boxing: FocusLayer(self, slots, name: name))
     }
 
-    /// The layer that has the keys and values of this dictionary.
-    package func keyedLayer<Key: Hashable & Sendable, Member: Sendable>(named name: String) -> any Layer<Key, Member>
+    /// The storage that has the keys and values of this dictionary.
+    package func keyedStorage<Key: Hashable & Sendable, Member: Sendable>(named name: String) -> Storage<Key, Member>
     where Value == [Key: Member] {
         let slots = FocusSlots<Value, Key, Member>(
             isWhole: false, keys: { Array($0.keys) },
@@ -34,6 +34,6 @@ extension Focus {
                 guard mutations.contains(where: { $0.entry != nil || members[$0.key] != nil }) else { return .keep }
                 return .set(mutations.reduce(into: members) { $0[$1.key] = $1.entry.map(\.value) })
             })
-        return FocusLayer(self, slots, name: name)
+        return Storage(boxing: FocusLayer(self, slots, name: name))
     }
 }

@@ -34,8 +34,9 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
     }
 
     private let layer: any Layer<SingleKey, Value>
-    private let gate = KeyGates<SingleKey>()
+    private let gate = Gate()
     private let news = EventBuffer<SingleKey, Value>(capacity: 64)
+    private let refills = RefillLimit()
     private let registrations: [Registration]
     private let state: Locked<State>
 
@@ -71,7 +72,7 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
     @discardableResult
     package func set(_ value: Value?, _ options: WriteOptions = WriteOptions()) async throws -> Entry<Value>? {
         let mutation = Mutation(key: SingleKey(), entry: value.map { Entry($0) })
-        return try await write(options) { try await layer.apply([mutation], ownRequest)?.first?.entry }
+        return try await gate.run { await show(try await layer.apply([mutation], ownRequest)?.first?.entry, options) }
     }
 
     /// Replaces the entry atomically, starting from what the storage has and not from the snapshot.
@@ -79,35 +80,41 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
     package func update(
         _ options: WriteOptions = WriteOptions(), _ transform: @escaping Transform<Value>
     ) async throws -> Entry<Value>? {
-        try await write(options) { try await layer.update(SingleKey(), ownRequest, transform) }
+        try await edit(options) { Steps(try transform($0)) }[0]
     }
 
-    private func write(_ options: WriteOptions, _ save: () async throws -> Entry<Value>?) async throws -> Entry<Value>?
-    {
-        try await gate.run([SingleKey()]) {
-            var entry = try await save()
-            var readFailure: (any Error)?
-            if entry == nil, info.masksRemovals {
-                // The removal has landed, so a failure to see what now shows in its place is not the caller's.
-                do { entry = try await layer.read(SingleKey(), ownRequest) } catch { readFailure = error }
-            }
-            if let readFailure { info.reportAtFront(readFailure) }
-            publish(entry, after: options, unknownBecauseOf: readFailure)
-            options.didCommit?()
-            return entry
+    /// Works as ``update(_:_:)`` does. If the editor keeps the value, nothing is written or published.
+    package func edit(_ options: WriteOptions, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
+        try await gate.run {
+            guard let stored = try await layer.edit(SingleKey(), ownRequest, editor).last else { return Steps() }
+            return Steps(await show(stored, options))
         }
+    }
+
+    /// Publishes a write that has landed, and returns what now shows.
+    private func show(_ stored: Entry<Value>?, _ options: WriteOptions) async -> Entry<Value>? {
+        var entry = stored
+        var readFailure: (any Error)?
+        if entry == nil, info.masksRemovals {
+            // The removal has landed, so a failure to see what now shows in its place is not the caller's.
+            do { entry = try await layer.read(SingleKey(), ownRequest) } catch { readFailure = error }
+        }
+        if let readFailure { info.reportAtFront(readFailure) }
+        publish(entry, after: options, unknownBecauseOf: readFailure)
+        options.didCommit?()
+        return entry
     }
 
     // MARK: Reading
 
     package func load() async throws {
-        try await gate.run([SingleKey()]) { try await read(ownRequest) }
+        try await gate.run { try await read(ownRequest) }
     }
 
     package func reload() async throws {
         var request = ownRequest
         request.depth = .pastCopies
-        try await gate.run([SingleKey()]) { try await read(request) }
+        try await gate.run { try await read(request) }
     }
 
     private var ownRequest: Request { Request().signed(by: self) }
@@ -126,13 +133,13 @@ package final class LiveValue<Value: Sendable>: LiveRoot {
 
     private func catchUp(from first: Event<SingleKey, Value>) async {
         do {
-            try await gate.run([SingleKey()]) {
+            try await gate.run {
                 var events = [first]
                 while let event = news.poll() { events.append(event) }
                 let causes = events.filter(callsForRead).map(\.cause)
                 var request = ownRequest
                 request.isFleeting = causes.allSatisfy { $0 == .fill }
-                if !causes.isEmpty { return try await read(request) }
+                if let cause = causes.last { return try await read(refills.limiting(request, after: cause)) }
                 // Reading again after a fill that was never to be kept would cause the next one, without end.
                 guard let last = events.last(where: { $0.cause != .watchLost }), last.cause == .fill else { return }
                 if case .entry(let make) = last.outcome { publish(try make()) }

@@ -60,10 +60,10 @@ public final class ObservedValue<Value: Sendable> {
         self.isReadOnly = isReadOnly
 
         // However many commits come while the main actor is busy, it only needs to look once.
-        let signals = EventBuffer<SingleKey, Value>(capacity: 1)
-        let (_, watch) = live.observe { _ in signals.push(Event(key: nil, cause: .change(.invalidated))) }
+        let committed = Signal()
+        let (_, watch) = live.observe { _ in committed.raise() }
         let showing = Task { [weak self] in
-            while await signals.next() != nil { self?.show() }
+            while await committed.next() { self?.show() }
         }
         // A failure becomes part of the snapshot, and so of `error`.
         let loading = Worker.detach { try? await live.load() }

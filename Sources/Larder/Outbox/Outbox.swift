@@ -34,9 +34,10 @@ public struct Outbox<Key: Hashable & Codable & Sendable, Value: Codable & Sendab
         onFailure: @escaping @Sendable (OutboxFailure<Key, Value>) async -> OutboxResolution
     ) {
         outbox = OutboxLayer(
-            remote: remote.layer, cache: cache.layer, queue: queue.asStorage(), backoff: backoff, limit: queueLimit,
+            remote: remote.asStorage(), cache: cache.asStorage(), queue: queue.asStorage(), backoff: backoff,
+            limit: queueLimit,
             onFailure: onFailure)
-        storage = Storage(outbox)
+        storage = Storage(boxing: outbox)
     }
 
     /// This outbox with its type erased.

@@ -79,8 +79,8 @@ extension OutboxLayer {
                 try Snapshot(stored?.value).tree == Snapshot(line.latest?.value).tree
             }
             if wasShown == true { return }
-            reservations.supersede(key)
-            events.publishDoubt(about: [key], Request())
+            detectors.supersede(key)
+            events.publishUncertainty(about: [key], Request())
         }
     }
 
@@ -95,7 +95,7 @@ extension OutboxLayer {
             case .outdated(let current): try await keep(current, forKey: key)
             }
             try await dequeue()
-            reservations.supersede(key)
+            detectors.supersede(key)
             events.publish(Event(key: key, cause: .change(.invalidated)))
         }
     }

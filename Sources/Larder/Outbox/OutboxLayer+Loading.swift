@@ -1,22 +1,19 @@
 // What a loader gives, such as that of `retrieve(forKey:orLoad:)`, is kept in the cache and never delivered.
 
 extension OutboxLayer {
-    /// A key with waiting writes is not reserved in the cache: their delivery writes there, and that is no change.
-    func reserve(_ keys: [Key], _ reservation: Reservation) {
-        reservations.add(reservation, forKeys: keys)
-        base.reserve(keys.filter { queue.line(for: $0) == nil }, reservation)
+    /// A key with waiting writes is not tracked in the cache: their delivery writes there, and that is no change.
+    func track(_ key: Key, _ detector: ChangeDetector) {
+        detectors.add(detector, forKey: key)
+        if queue.line(for: key) == nil { base.track(key, detector) }
     }
 
-    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
-        if queue.line(for: key) == nil { await base.claim(key, reservation, through: guards) }
+    func claim(_ key: Key, _ detector: ChangeDetector, through guards: Guards) async {
+        if queue.line(for: key) == nil { await base.claim(key, detector, through: guards) }
     }
 
-    func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        switch target {
-        case .key(let key): reservations.supersede(key, sparing: authors)
-        case .all: reservations.supersede(nil, sparing: authors)
-        }
-        return base.invalidate(target, sparing: authors)
+    func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
+        detectors.supersede(target.key, sparing: authors)
+        return base.dropAtOnce(target, sparing: authors)
     }
 
     func fill(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
@@ -24,7 +21,7 @@ extension OutboxLayer {
         return try await editing.run(mutations.map(\.key), for: request) {
             var stored: [Mutation<Key, Value>] = []
             for mutation in mutations {
-                guard request.reservation?.isSuperseded != true else { return nil }
+                guard request.detector?.isSuperseded != true else { return nil }
                 stored += try await fill(mutation, request) ?? []
             }
             return stored.count == mutations.count ? stored : nil
@@ -36,7 +33,7 @@ extension OutboxLayer {
         var entry = mutation.entry
         entry?.metadata.isLoadedPastRemote = true
         let marked = [Mutation(key: key, entry: entry)]
-        defer { reservations.noteWrite(of: key, request) }
+        defer { detectors.noteWrite(of: key, request) }
         guard let line = queue.line(for: key) else { return try await base.apply(marked, request) }
         guard line.latest == nil else { return nil }
 

@@ -53,8 +53,7 @@ extension OutboxLayer {
             }
         }
         if !attempt.end(), needsNote {
-            try await Worker.start { [self] in await Result.of { try await rewrite(number, write) { _ in } } }.value
-                .get()
+            try await Worker.uninterrupted { [self] in try await rewrite(number, write) { _ in } }
         }
         guard case .stored(let stored?) = try outcome.get() else { return try outcome.get() }
         return .stored(await rounded(stored, write, number) ?? stored)

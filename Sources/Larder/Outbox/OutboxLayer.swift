@@ -14,7 +14,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     let backoff: Backoff
     let onFailure: Handler
     let events = Broadcaster<Key, Value>()
-    let reservations = Reservations<Key>()
+    let detectors = ChangeDetectors<Key>()
     let schedule = Locked(DeliverySchedule<Key>())
     let timer = Locked<Task<Void, Never>?>(nil)
 
@@ -27,26 +27,26 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     let connections = Slots(DeliverySchedule<Key>.width)
 
     init(
-        remote: any Layer<Key, Value>, cache: any Layer<Key, Value>, queue: Storage<String, Data>, backoff: Backoff,
+        remote: Storage<Key, Value>, cache: Storage<Key, Value>, queue: Storage<String, Data>, backoff: Backoff,
         limit: Int, onFailure: @escaping Handler
     ) {
         self.queue = OutboxQueue(queue, limit: limit)
-        self.cache = cache
-        self.remote = remote
+        self.cache = cache.layer
+        self.remote = remote.layer
         self.backoff = backoff
         self.onFailure = onFailure
-        base = BackedLayer(front: cache, back: remote, fills: true)
+        base = cache.backed(by: remote).layer
         info = LayerInfo(
             "outbox", over: [base.info, self.queue.info],
-            capabilities: cache.info.capabilities.intersection(.listing).union(.persistence))
+            capabilities: cache.capabilities.intersection(.listing).union(.persistence))
         resume()
     }
 
     deinit { timer.withLock { $0 }?.cancel() }
 
-    var shortcuts: Shortcuts<Key, Value> {
-        guard let hit = base.shortcuts.hit else { return Shortcuts() }
-        return Shortcuts(hit: { [queue] key in
+    var shortcuts: Shortcuts {
+        guard let hit = base.shortcuts.typed(Key.self, Value.self).hit else { return Shortcuts() }
+        return Shortcuts(hit: { [queue] (key: Key) -> Value? in
             guard queue.isLoaded else { return nil }
             guard let line = queue.line(for: key), !line.showsLoadedCopy else { return hit(key) }
             return line.latest?.value
@@ -59,19 +59,17 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         return line.latest
     }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await queue.load()
-        if let line = queue.line(for: key) {
-            return line.showsLoadedCopy ? try await cache.read(key, request) : line.latest
-        }
+    func read(_ keys: Batch<Key>, _ request: Request) async -> Batch<Reading<Value>> {
+        do { try await queue.load() } catch { return keys.map { _ in .failure(error) } }
+        let lines = keys.map(queue.line)
+        var readings: Batch<Reading<Value>> = lines.map { .success($0?.latest) }
+        let (loaded, settled) = (lines.positions { $0?.showsLoadedCopy == true }, lines.positions { $0 == nil })
+        if !loaded.isEmpty { readings[loaded] = await cache.read(keys[loaded], request) }
         var request = request
         // Any copy is better than none offline. An `expiring` cache still ends it at its deadline.
         request.staleness.takesAnyOnError = true
-        return try await base.read(key, request)
-    }
-
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await readEach(keys, request)
+        if !settled.isEmpty { readings[settled] = await base.read(keys[settled], request) }
+        return readings
     }
 
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key> {
@@ -85,7 +83,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
         guard request.purpose != .fill else { return try await fill(mutations, request) }
         guard request.purpose != .eviction else {
-            for mutation in mutations { reservations.supersede(mutation.key, sparing: request.authors) }
+            for mutation in mutations { detectors.supersede(mutation.key, sparing: request.authors) }
             return try await base.apply(mutations, request)
         }
         try await queue.load()
@@ -96,7 +94,13 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         }
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
+    func edit(_ key: Key, _ request: Request, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
+        try await firstStep(of: editor) { try await replace(key, request, $0) }
+    }
+
+    private func replace(
+        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
+    ) async throws -> Entry<Value>? {
         try await editing.run([key]) {
             let current = try await read(key, request)
             try current?.requireReadable()
@@ -107,12 +111,12 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
         guard request.staysInCaches else { return try info.require(selection.clearingCapability) }
-        reservations.supersede(nil, sparing: request.authors)
+        detectors.supersede(nil, sparing: request.authors)
         guard request.purpose != .eviction else { return try await base.removeAll(in: selection, request) }
         try await queue.load()
         try await editing.runAlone {
             let outcome = await Result.of(queue.removeAll)
-            reservations.supersede(nil, sparing: request.authors)
+            detectors.supersede(nil, sparing: request.authors)
             try await base.removeAll(in: selection, request.signed(by: self))
             events.publish(Event(cleared: selection, request))
             try outcome.get()
@@ -137,9 +141,9 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     ) async throws -> Mutation<Key, Value> {
         let write = Write(key: mutation.key, content: mutation.entry.map { .init(value: $0.value) }, basis: basis)
         // Before, so that no reader joins an old load once the write shows, and after, for loads that began meanwhile.
-        reservations.noteWrite(of: mutation.key, request)
+        detectors.noteWrite(of: mutation.key, request)
         let stored = Mutation(key: mutation.key, entry: try await queue.append(write))
-        reservations.noteWrite(of: mutation.key, request)
+        detectors.noteWrite(of: mutation.key, request)
         events.publish([stored], request)
         advance { $0.keyWasWritten(mutation.key) }
         return stored

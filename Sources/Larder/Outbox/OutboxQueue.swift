@@ -22,8 +22,8 @@ final class OutboxQueue<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     private let limit: Int
     private let index = Locked(Index())
     private let hasIndex = Locked(false)
-    private let loading = KeyGates<SingleKey>()
-    private let changes = Broadcaster<Key, Value>()
+    private let loading = Gate()
+    private let watchers = Registry<Signal>()
 
     init(_ storage: Storage<String, Data>, limit: Int) {
         info = storage.layer.info
@@ -60,14 +60,13 @@ final class OutboxQueue<Key: Hashable & Codable & Sendable, Value: Codable & Sen
 
     func pendingKeys() -> StorageSequence<Set<Key>, any Error> {
         StorageSequence { [self] in
-            let buffer = EventBuffer<Key, Value>(capacity: 1)
-            let registration = changes.add(buffer.observer, forKey: nil)
+            let changed = Signal(raised: true)
+            let registration = watchers.add(changed)
             let shown = Locked<Set<Key>?>(nil)
-            buffer.push(Event(key: nil, cause: .fill))
             return { [self] in
                 defer { withExtendedLifetime(registration) {} }
                 try await load()
-                while await buffer.next() != nil {
+                while await changed.next() {
                     let keys = Set(lines.keys)
                     if keys.isEmpty { try await requireAllReadable() }
                     if shown.withLock({ exchange(&$0, with: keys) }) != keys { return keys }
@@ -80,7 +79,7 @@ final class OutboxQueue<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     /// Builds the index, unless that is done.
     func load() async throws {
         guard !isLoaded else { return }
-        try await loading.run([SingleKey()]) {
+        try await loading.run {
             guard !isLoaded else { return }
             var loaded = Index()
             for number in try await numbers() {
@@ -108,7 +107,7 @@ final class OutboxQueue<Key: Hashable & Codable & Sendable, Value: Codable & Sen
                 message: "\(limit) writes are waiting to be delivered. Flush them, or raise the limit.")
         }
         // A write that is cancelled half-way would leave a stray, and nobody to remove it.
-        try await Worker.start { [self] in await Result.of { try await insert(write, as: number) } }.value.get()
+        try await Worker.uninterrupted { [self] in try await insert(write, as: number) }
         let entry = shownEntry(after: write)
         index.withLock { $0.accept(number, of: key, giving: entry) }
         announceChange()
@@ -157,7 +156,7 @@ final class OutboxQueue<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         write.entry.map { Request().stamped($0, at: info.now) }
     }
 
-    private func announceChange() { changes.publish(Event(key: nil, cause: .fill)) }
+    private func announceChange() { for watcher in watchers.elements { watcher.raise() } }
 }
 
 // MARK: Entries that are not delivered

@@ -7,7 +7,7 @@ extension StorageProtocol {
     /// A tier has one clock, so this also holds for other stacks that use the same tiers.
     public func withClock(_ clock: some StorageClock) -> Storage<Key, Value> {
         let storage = asStorage()
-        storage.layer.info.use(clock)
+        storage.erased.info.use(clock)
         return storage
     }
 
@@ -15,7 +15,7 @@ extension StorageProtocol {
     ///
     /// The handler is called on any thread, for as long as the returned storage lives. It must not wait for the stack.
     public func onBackgroundFailure(_ handler: @escaping @Sendable (any Error) -> Void) -> Storage<Key, Value> {
-        Storage(FailureHandlingLayer(layer, handler))
+        Storage(AnnotatingLayer(erased, reportingTo: handler))
     }
 }
 
@@ -23,13 +23,13 @@ extension ReadOnlyStorageProtocol {
     /// Makes every tier of this stack tell the time by `clock`.
     public func withClock(_ clock: some StorageClock) -> ReadOnlyStorage<Key, Value> {
         let storage = asReadOnlyStorage()
-        storage.readingLayer.info.use(clock)
+        storage.erasedReads.info.use(clock)
         return storage
     }
 
     /// Calls `handler` with the failures in this stack that fail no call, for as long as the returned storage lives.
     public func onBackgroundFailure(_ handler: @escaping @Sendable (any Error) -> Void) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(FailureHandlingLayer(readingLayer, handler))
+        ReadOnlyStorage(AnnotatingLayer(erasedReads, reportingTo: handler))
     }
 }
 
@@ -37,7 +37,7 @@ extension WriteOnlyStorageProtocol {
     /// Makes every tier of this stack tell the time by `clock`.
     public func withClock(_ clock: some StorageClock) -> WriteOnlyStorage<Key, Value> {
         let storage = asWriteOnlyStorage()
-        storage.writingLayer.info.use(clock)
+        storage.erasedWrites.info.use(clock)
         return storage
     }
 
@@ -45,19 +45,13 @@ extension WriteOnlyStorageProtocol {
     public func onBackgroundFailure(
         _ handler: @escaping @Sendable (any Error) -> Void
     ) -> WriteOnlyStorage<Key, Value> {
-        WriteOnlyStorage(FailureHandlingLayer(writingLayer, handler))
+        WriteOnlyStorage(AnnotatingLayer(erasedWrites, reportingTo: handler))
     }
 }
 
-private final class FailureHandlingLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
-    let info: LayerInfo
-    let base: any Layer<Key, Value>
-
-    private let registrations: [Registration]
-
-    init(_ base: any Layer<Key, Value>, _ handler: @escaping @Sendable (any Error) -> Void) {
-        info = LayerInfo("onBackgroundFailure", over: [base.info])
-        self.base = base
-        registrations = info.subtree.map { $0.addFailureHandler(handler) }
+extension AnnotatingLayer {
+    fileprivate convenience init(_ base: AnyLayer, reportingTo handler: @escaping @Sendable (any Error) -> Void) {
+        let info = LayerInfo("onBackgroundFailure", over: [base.info])
+        self.init(base, info, keeping: info.subtree.map { $0.addFailureHandler(handler) })
     }
 }

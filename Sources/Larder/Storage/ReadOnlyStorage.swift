@@ -9,7 +9,7 @@ public struct ReadOnlyStorage<Key: Hashable & Sendable, Value: Sendable>: ReadOn
     @inlinable
     init(stack: Stack<Key, Value>) { self.stack = stack }
 
-    package init(_ layer: any Layer<Key, Value>) { stack = Stack(layer) }
+    package init(_ layer: AnyLayer) { stack = Stack(layer) }
 
     /// Creates a storage from a loader.
     ///

@@ -7,25 +7,44 @@ extension ReadOnlyStorageProtocol {
         return try await stack.valueIfPresent(forKey: key)
     }
 
-    /// Returns the values of those `keys` that have one. It throws if any read fails.
+    /// Returns the values of those `keys` that have one. Each tier is asked once, for what those before it lacked.
+    ///
+    /// It throws if any read fails. What could be loaded by then has been kept.
     public func retrieve(forKeys keys: some Sequence<Key> & Sendable) async throws -> [Key: Value] {
-        let stack = asReadOnlyStorage().stack
-        var values: [Key: Value] = [:]
-        var missed: [Key] = []
-        for key in Outside.ordered(Set(keys)) {
-            if let value = stack.hit?(key) { values[key] = value } else { missed.append(key) }
-        }
-        guard !missed.isEmpty else { return values }
-        for (key, entry) in try await stack.layer.read(batch: missed, Request()) {
-            await stack.layer.noteUse(of: entry.metadata, forKey: key)
-            values[key] = entry.value
-        }
-        return values
+        try await asReadOnlyStorage().stack.values(forKeys: keys)
+    }
+
+    /// Returns the value for `key` with its deadlines, tags and version, or nil if there is none.
+    ///
+    /// It reads as `retrieve` does, so the metadata is that of the nearest copy.
+    public func entry(forKey key: Key) async throws -> StorageEntry<Value>? {
+        try await asReadOnlyStorage().stack.entry(forKey: AnyKey(key))?.map { $0.as() }
+    }
+
+    /// Reads `key` past every copy, replaces the copies with the answer, and returns it. Nil means that there is none.
+    ///
+    /// The front of a `backed` stack counts as a copy, so a value that was only set there is lost. If the read fails,
+    /// the copies stay. It also throws if such a front can neither be filled nor emptied. It never joins a load that began earlier.
+    @discardableResult
+    public func refresh(forKey key: Key) async throws -> Value? {
+        try await asReadOnlyStorage().stack.entry(forKey: AnyKey(key), depth: .origin)?.value.as(Value.self)
+    }
+
+    /// Drops the copies of `key` in every tier, and any remembered miss, so that the next read goes all the way.
+    ///
+    /// The value in the last tier stays, and nothing is pushed on. The front of a `backed` stack counts as a copy, so
+    /// a value that was only set there is lost.
+    public func invalidate(forKey key: Key) async throws {
+        try await erasedReads.tend(AnyKey(key), .dropCopies)
     }
 
     /// Whether a value is stored for `key`. It reads through, as `retrieve` does, but a default does not count.
+    ///
+    /// Disk and SQLite answer without reading the bytes, unless a codec has to decode them or a front to copy them.
     public func contains(_ key: Key) async throws -> Bool {
-        guard let entry = try await readingLayer.read(key, Request()) else { return false }
+        var request = Request()
+        request.needsValue = false
+        guard let entry = try await erasedReads.read(AnyKey(key), request) else { return false }
         try entry.requireReadable()
         return !entry.isMadeUp
     }
@@ -33,7 +52,7 @@ extension ReadOnlyStorageProtocol {
     /// Returns the value for `key` if it is in memory. Nil means "not available at once", not "absent".
     ///
     /// It never does I/O or decodes, and it does not count as a use of the entry.
-    public func peek(forKey key: Key) -> Value? { readingLayer.peek(key)?.value }
+    public func peek(forKey key: Key) -> Value? { erasedReads.peek(AnyKey(key))?.value.as(Value.self) }
 
     /// The keys that have a value, in no particular order, fetched a page at a time.
     ///
@@ -41,10 +60,10 @@ extension ReadOnlyStorageProtocol {
     public func keys() -> StorageSequence<Key, any Error> { readingLayer.keySequence(in: Selection()) }
 
     /// What the stack can do beyond retrieve, set and remove.
-    public var capabilities: StorageCapabilities { readingLayer.info.capabilities }
+    public var capabilities: StorageCapabilities { erasedReads.info.capabilities }
 
     /// The counters of each tier, front first.
-    public var statistics: [TierStatistics] { readingLayer.info.statistics }
+    public var statistics: [TierStatistics] { erasedReads.info.statistics }
 }
 
 extension ReadOnlyStorageProtocol where Key == String {
@@ -68,6 +87,23 @@ extension StorageProtocol {
         let stack = asStorage().stack
         if let value = stack.hit?(key) { return value }
         return try await stack.value(forKey: key, orLoad: load)
+    }
+
+    /// Returns the values for `keys`, loading and keeping those that are missing.
+    ///
+    ///     let page = try await products.retrieve(forKeys: ids, orLoad: { missing in try await db.products(missing) })
+    ///
+    /// `load` gets the missing keys that nobody else is loading, and a key that it leaves out is absent. What it throws
+    /// reaches every caller that waited for one of its keys, and is not remembered.
+    public func retrieve(
+        forKeys keys: some Sequence<Key> & Sendable,
+        orLoad load: @escaping @Sendable ([Key]) async throws -> [Key: Value]
+    ) async throws -> [Key: Value] {
+        let source = Source(readsBatches: true) { boxed, _ in
+            let keys: Batch<Key> = boxed.map { $0.as() }
+            return await keys.readings { try await load(Array(keys)).mapValues { Entry(AnyValue($0)) } }
+        }
+        return try await asStorage().stack.values(forKeys: keys, orLoadFrom: source)
     }
 }
 

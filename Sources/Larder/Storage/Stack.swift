@@ -1,53 +1,122 @@
-/// What the three storage types wrap: a layer, with its shortcuts resolved once.
+/// What the three storage types wrap: a layer, with its types and its shortcuts.
 ///
 /// A hit stays in the caller's inlined code. Everything here that is asynchronous leaves the caller's actor, which is
 /// what keeps I/O and decoding off the main actor.
 @usableFromInline
-final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
-    let layer: any Layer<Key, Value>
-    @usableFromInline let hit: (@Sendable (Key) -> Value?)?
-    @usableFromInline let setAtOnce: (@Sendable (Value, Key) -> Void)?
+package final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
+    /// Its keys and values are boxed, and have this stack's types.
+    package let layer: AnyLayer
+    @usableFromInline let hit: Shortcuts.Typed<Key, Value>.Hit?
+    @usableFromInline let setAtOnce: Shortcuts.Typed<Key, Value>.Set?
+    @usableFromInline let updateAtOnce: Shortcuts.Typed<Key, Value>.Update?
 
-    /// The loads of `retrieve(forKey:orLoad:)`.
-    private let loads: SharedLoads<Key, Entry<Value>?>
+    /// How `retrieve(forKey:orLoad:)` reads.
+    private let overlay: Overlay
 
-    init(_ layer: any Layer<Key, Value>, loads: SharedLoads<Key, Entry<Value>?> = SharedLoads()) {
+    /// Stacks that are given the same `loads` share those of `retrieve(forKey:orLoad:)`.
+    init(_ layer: AnyLayer, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
         self.layer = layer
-        self.loads = loads
-        let shortcuts = layer.shortcuts
-        hit = shortcuts.hit
-        setAtOnce = shortcuts.set
+        overlay = Overlay(layer, loads: loads)
+        let shortcuts = layer.shortcuts.typed(Key.self, Value.self)
+        (hit, setAtOnce, updateAtOnce) = (shortcuts.hit, shortcuts.set, shortcuts.update)
     }
 
     var description: String { layer.info.tree.joined(separator: "\n") }
 
+    /// The layer with its own types, for code that is not on a hot path.
+    var typedLayer: any Layer<Key, Value> { BridgeLayer<Key, Value, AnyKey, AnyValue>(unboxing: layer) }
+
+    // MARK: Reading
+
     @usableFromInline
     func valueIfPresent(forKey key: Key) async throws -> Value? {
-        try await layer.value(forKey: key)
+        try await entry(forKey: AnyKey(key))?.value.as(Value.self)
     }
 
     @usableFromInline
     func value(forKey key: Key) async throws -> Value {
-        guard let value = try await layer.value(forKey: key) else { throw notFound(key) }
-        return value
+        guard let entry = try await entry(forKey: AnyKey(key)) else { throw notFound(key) }
+        return entry.value.as()
     }
 
     @usableFromInline
     func value(forKey key: Key, orLoad load: @escaping @Sendable () async throws -> Value) async throws -> Value {
-        let readThrough = ReadThrough(overlay: layer, loads: loads) { _, _ in Entry(try await load()) }
-        guard let entry = try await readThrough.read(key, Request(), author: self) else { throw notFound(key) }
-        await layer.noteUse(of: entry.metadata, forKey: key)
-        return entry.value
+        let source = Source(readsBatches: false) { _, _ in Batch(await .of { Entry(AnyValue(try await load())) }) }
+        guard let entry = try await entry(forKey: AnyKey(key), orLoadFrom: source) else { throw notFound(key) }
+        return entry.value.as()
     }
+
+    func entry(
+        forKey key: AnyKey, orLoadFrom source: Source? = nil, depth: Request.Depth = .nearestCopy
+    ) async throws -> AnyEntry? {
+        try await read(Batch(key), orLoadFrom: source, depth: depth)[0].get()
+    }
+
+    func values(forKeys keys: some Sequence<Key>, orLoadFrom source: Source? = nil) async throws -> [Key: Value] {
+        let keys = Outside.ordered(Set(keys))
+        var values = [Key: Value](minimumCapacity: keys.count)
+        var missed = Batch<AnyKey>()
+        for key in keys {
+            if let value = hit?(key) { values[key] = value } else { missed.append(AnyKey(key)) }
+        }
+        guard !missed.isEmpty else { return values }
+        for (key, reading) in zip(missed, await read(missed, orLoadFrom: source)) {
+            if let entry = try reading.get() { values.updateValue(entry.value.as(), forKey: key.as()) }
+        }
+        return values
+    }
+
+    /// A caller's read, which also counts as a use of the entries that it finds.
+    private func read(
+        _ keys: Batch<AnyKey>, orLoadFrom source: Source?, depth: Request.Depth = .nearestCopy
+    ) async -> Readings {
+        var request = Request()
+        (request.depth, request.stopsAtFailure) = (depth, true)
+        let readings =
+            if let source { await overlay.read(keys, request, from: source) } else { await layer.read(keys, request) }
+        for case (let key, .success(let entry?)) in zip(keys, readings) where entry.metadata.slidingLifetime != nil {
+            guard entry.metadata.renewed(at: layer.info.now) != nil else { continue }
+            do { try await layer.tend(key, .renew) } catch { layer.info.report(error) }
+        }
+        return readings
+    }
+
+    // MARK: Writing
 
     @usableFromInline
     func store(_ value: Value, forKey key: Key) async throws {
-        try await write([Mutation(key: key, entry: Entry(value))])
+        _ = try await layer.apply([Mutation(key: AnyKey(key), entry: Entry(AnyValue(value)))], Request())
     }
 
     func write(_ mutations: [Mutation<Key, Value>]) async throws {
         guard !mutations.isEmpty else { return }
-        _ = try await layer.apply(mutations, Request())
+        _ = try await layer.apply(mutations.map { $0.map(AnyKey.init, AnyValue.init) }, Request())
+    }
+
+    @usableFromInline
+    func update(
+        _ key: Key, startingFrom initial: Value?, _ change: @escaping @Sendable (inout Value) throws -> Void
+    ) async throws -> Value {
+        let updated = try await modify(key) { [self] value in
+            guard var changed = value ?? initial else { throw notFound(key) }
+            try change(&changed)
+            value = changed
+        }
+        guard let updated else { throw notFound(key) }
+        return updated
+    }
+
+    /// An entry that was there keeps its metadata. One that stays absent is not written.
+    func modify(_ key: Key, _ change: @escaping @Sendable (inout Value?) throws -> Void) async throws -> Value? {
+        var request = Request()
+        request.route = ObjectIdentifier(self)
+        let stored = try await layer.edit(AnyKey(key), request) { current in
+            var value = current.map { $0.value.as(Value.self) }
+            try change(&value)
+            guard let value = value.map(AnyValue.init) else { return current == nil ? Steps() : Steps(nil) }
+            return Steps(current?.holding(value) ?? Entry(value))
+        }
+        return stored.last.flatMap { $0.map { $0.value.as(Value.self) } }
     }
 
     func notFound(_ key: Key) -> StorageError {

@@ -10,14 +10,18 @@ public struct Storage<Key: Hashable & Sendable, Value: Sendable>: StorageWrapper
 
     init(stack: Stack<Key, Value>) { self.stack = stack }
 
-    /// Storages that are given the same `loads` share those of `retrieve(forKey:orLoad:)`.
-    package init(_ layer: any Layer<Key, Value>, loads: SharedLoads<Key, Entry<Value>?> = SharedLoads()) {
+    /// The layer's keys and values must have this storage's types.
+    package init(_ layer: AnyLayer, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
         stack = Stack(layer, loads: loads)
+    }
+
+    package init(boxing layer: any Layer<Key, Value>, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
+        self.init(BridgeLayer(boxing: layer), loads: loads)
     }
 
     /// Creates a storage over a backend of your own.
     public init(backend: some StorageBackend<Key, Value>) {
-        stack = Stack(BackendLayer(backend), loads: backend.context.loads)
+        stack = Stack(BackendLayer(backend), loads: backend.context.tier.loads)
     }
 
     /// Creates a storage from its three operations. Larder adds atomic updates and observation within this process.

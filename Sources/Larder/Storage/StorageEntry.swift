@@ -10,6 +10,8 @@ public struct StorageEntry<Value: Sendable>: Sendable {
     package var provenance: Provenance = .stored
     /// Whether an origin gave or confirmed the entry during this read. It is then good once, even if it is not fresh.
     package var isFromOrigin = false
+    /// Whether the entry was alive when it was loaded, and expired while a front was being filled with it.
+    var expiredDuringFill = false
 
     /// Creates an entry.
     public init(_ value: Value, metadata: EntryMetadata = EntryMetadata()) {
@@ -24,6 +26,8 @@ public struct StorageEntry<Value: Sendable>: Sendable {
         entry.isFromOrigin = isFromOrigin
         return entry
     }
+
+    package func map<Other>(_ transform: (Value) -> Other) -> StorageEntry<Other> { holding(transform(value)) }
 
     /// Whether no storage holds this value.
     package var isMadeUp: Bool {

@@ -57,7 +57,8 @@ extension ReadOnlyStorageProtocol {
             BackendLayer(ClosureBackend(context: context, retrieve: { try await retrieve(forKey: $0) })))
     }
 
-    package var readingLayer: any Layer<Key, Value> { asReadOnlyStorage().stack.layer }
+    package var erasedReads: AnyLayer { asReadOnlyStorage().stack.layer }
+    package var readingLayer: any Layer<Key, Value> { asReadOnlyStorage().stack.typedLayer }
 }
 
 extension WriteOnlyStorageProtocol {
@@ -69,7 +70,8 @@ extension WriteOnlyStorageProtocol {
         return WriteOnlyStorage(BackendLayer(backend))
     }
 
-    package var writingLayer: any Layer<Key, Value> { asWriteOnlyStorage().stack.layer }
+    package var erasedWrites: AnyLayer { asWriteOnlyStorage().stack.layer }
+    package var writingLayer: any Layer<Key, Value> { asWriteOnlyStorage().stack.typedLayer }
 }
 
 extension StorageProtocol {
@@ -79,7 +81,7 @@ extension StorageProtocol {
             context: CustomStorages.context(for: self), retrieve: { try await retrieve(forKey: $0) },
             set: { try await set($0, forKey: $1) }, remove: { try await remove(forKey: $0) })
         let layer = CustomStorages.queueingUpdates(of: self, BackendLayer(backend))
-        return Storage(stack: Stack(layer, loads: backend.context.loads))
+        return Storage(layer, loads: backend.context.tier.loads)
     }
 
     /// The reads of ``asStorage()``.
@@ -90,7 +92,8 @@ extension StorageProtocol {
     @inlinable
     public func asWriteOnlyStorage() -> WriteOnlyStorage<Key, Value> { WriteOnlyStorage(stack: asStorage().stack) }
 
-    package var layer: any Layer<Key, Value> { asStorage().stack.layer }
+    package var erased: AnyLayer { asStorage().stack.layer }
+    package var layer: any Layer<Key, Value> { asStorage().stack.typedLayer }
 }
 
 extension StorageWrapper {

@@ -7,7 +7,7 @@ public struct WriteOnlyStorage<Key: Hashable & Sendable, Value: Sendable>: Write
     @inlinable
     init(stack: Stack<Key, Value>) { self.stack = stack }
 
-    package init(_ layer: any Layer<Key, Value>) { stack = Stack(layer) }
+    package init(_ layer: AnyLayer) { stack = Stack(layer) }
 
     /// Creates a storage from its two operations.
     ///

@@ -51,7 +51,7 @@ extension WriteOnlyStorageProtocol {
     }
 
     private func removeAll(matching query: KeyQuery) async throws {
-        let (layer, selection) = (writingLayer, Selection<Key>(query))
+        let (layer, selection) = (erasedWrites, Selection<AnyKey>(query))
         try layer.info.require(selection.clearingCapability)
         try await layer.removeAll(in: selection, Request())
     }
@@ -64,31 +64,32 @@ extension StorageProtocol {
     ///
     /// Concurrent updates are never lost, and the entry keeps its deadline and tags. `change` may run more than once,
     /// so it should have no other effect. If it throws, or the value cannot be read, nothing is written.
-    @discardableResult
+    @inlinable @discardableResult
     public func update(forKey key: Key, _ change: @escaping @Sendable (inout Value) throws -> Void) async throws
         -> Value
     {
-        try await update(key, startingFrom: nil, change)
+        let stack = asStorage().stack
+        if let value = try stack.updateAtOnce?(key, change) { return value }
+        return try await stack.update(key, startingFrom: nil, change)
     }
 
     /// Changes the value for `key` atomically, starting from `initial` if there is none, and returns the new one.
-    @discardableResult
+    @inlinable @discardableResult
     public func update(
         forKey key: Key, default initial: Value, _ change: @escaping @Sendable (inout Value) throws -> Void
     ) async throws -> Value {
-        try await update(key, startingFrom: Entry(initial), change)
+        let stack = asStorage().stack
+        if let value = try stack.updateAtOnce?(key, change) { return value }
+        return try await stack.update(key, startingFrom: .some(initial), change)
     }
 
-    private func update(
-        _ key: Key, startingFrom initial: Entry<Value>?, _ change: @escaping @Sendable (inout Value) throws -> Void
-    ) async throws -> Value {
-        let stack = asStorage().stack
-        let stored = try await stack.layer.update(key, Request()) { current in
-            guard var entry = current ?? initial else { throw stack.notFound(key) }
-            try change(&entry.value)
-            return entry
-        }
-        guard let stored else { throw stack.notFound(key) }
-        return stored.value
+    /// Works as `update` does on a value that may be missing, and so can also create or remove it.
+    ///
+    ///     try await stock.modify(forKey: id) { count in count = count.flatMap { $0 > 1 ? $0 - 1 : nil } }
+    @discardableResult
+    public func modify(
+        forKey key: Key, _ change: @escaping @Sendable (inout Value?) throws -> Void
+    ) async throws -> Value? {
+        try await asStorage().stack.modify(key, change)
     }
 }

@@ -5,7 +5,7 @@ package final class Registry<Element: Sendable>: Sendable {
     package init() {}
 
     /// A snapshot, so that they can be called outside the lock.
-    package var elements: some Collection<Element> { table.withLock { $0.elements }.values }
+    package var elements: [Element] { Outside.ordered(valuesOf: table.withLock { $0.elements }) }
 
     package func add(_ element: Element) -> Registration {
         let id = table.withLock { $0.add(element) }

@@ -88,11 +88,8 @@ final class Archive: Sendable {
         }
         batch += removals.map { Mutation(key: $0, entry: nil) }
 
-        // In a task of its own: a write that is cancelled half-way may land, and memory would not have it.
-        let task = Worker.start { [batch, storage] in
-            await Result.of { _ = try await storage.layer.apply(batch, Request()) }
-        }
-        try await task.value.get()
+        // A write that is cancelled half-way may land, and memory would not have it.
+        _ = try await Worker.uninterrupted { [batch, storage] in try await storage.layer.apply(batch, Request()) }
     }
 
     private func encode(_ record: Record, in draft: Draft) throws -> StoredRecord {

@@ -4,13 +4,18 @@ import Larder
 extension EntityLayer {
     func apply(_ mutations: [Mutation<Key, Entity>], _ request: Request) async throws -> [Mutation<Key, Entity>]? {
         try await store.withDraft { draft in
-            guard request.reservation?.isSuperseded != true else { return nil }
+            guard request.detector?.isSuperseded != true else { return nil }
             return try await write(mutations, request, to: draft)
         }
     }
 
-    func update(_ id: Key, _ request: Request, _ transform: @escaping Transform<Entity>) async throws -> Entry<Entity>?
-    {
+    func edit(_ id: Key, _ request: Request, _ editor: @escaping Editor<Entity>) async throws -> Steps<Entity> {
+        try await firstStep(of: editor) { try await replace(id, request, $0) }
+    }
+
+    private func replace(
+        _ id: Key, _ request: Request, _ transform: @escaping Transform<Entity>
+    ) async throws -> Entry<Entity>? {
         try await store.withDraft { draft in
             let key = key(id)
             try await draft.load([key])
@@ -33,7 +38,8 @@ extension EntityLayer {
         }
     }
 
-    func renew(_ id: Key) async throws {
+    func tend(_ id: Key, _ upkeep: Upkeep) async throws {
+        guard upkeep == .renew else { return }
         try await store.withDraft { draft in
             try await draft.load([key(id)])
             guard let renewed = draft[key(id)]?.metadata.renewed(at: draft.now) else { return }
@@ -47,7 +53,7 @@ extension EntityLayer {
     ) async throws -> [Mutation<Key, Entity>] {
         let named = Set(mutations.map { key($0.key) })
         (draft.request, draft.requested) = (request, named)
-        let stamp = try request.reservation?.condition(for: context).token.flatMap(Double.init) ?? store.makeStamp()
+        let stamp = try request.detector?.condition(for: channel)?.token.flatMap(Double.init) ?? store.makeStamp()
         let precedence = Precedence(stamp: stamp) { request.purpose != .fill || named.contains($0) }
 
         var stored = mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: draft.now) }) }

@@ -12,14 +12,13 @@ extension EntityStore {
     /// its child only while that parent is in memory.
     public func storage<Entity: Identifiable & Sendable>(for type: Entity.Type) -> Storage<Entity.ID, Entity>
     where Entity.ID: Sendable {
-        let context = state.withLock { state in
-            let context =
-                state.channels[ObjectIdentifier(type)] as? BackendContext<Entity.ID, Entity>
-                ?? BackendContext(info: info)
-            state.channels[ObjectIdentifier(type)] = context
-            return context
+        let channel = state.withLock { state in
+            let channel =
+                state.channels[ObjectIdentifier(type)] as? TypeChannel<Entity> ?? TypeChannel()
+            state.channels[ObjectIdentifier(type)] = channel
+            return channel
         }
-        return Storage(EntityLayer(store: self, context: context), loads: context.loads)
+        return Storage(boxing: EntityLayer(store: self, channel: channel), loads: channel.loads)
     }
 }
 
@@ -32,17 +31,17 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
     typealias Value = Entity
 
     let store: EntityStore
-    let context: BackendContext<Key, Entity>
+    let channel: TypeChannel<Entity>
 
-    init(store: EntityStore, context: BackendContext<Key, Entity>) {
+    init(store: EntityStore, channel: TypeChannel<Entity>) {
         self.store = store
-        self.context = context
+        self.channel = channel
     }
 
-    var info: LayerInfo { context.info }
+    var info: LayerInfo { store.info }
 
-    var shortcuts: Shortcuts<Key, Entity> {
-        Shortcuts(hit: { [self] id in
+    var shortcuts: Shortcuts {
+        Shortcuts(hit: { [self] (id: Key) -> Entity? in
             let now = info.now
             guard let entry = peek(id), entry.metadata.isFresh(at: now), entry.metadata.renewed(at: now) == nil else {
                 return nil
@@ -56,15 +55,14 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
 
     func peek(_ id: Key) -> Entry<Entity>? { entries([key(id)])[id] }
 
-    func read(_ id: Key, _ request: Request) async throws -> Entry<Entity>? {
-        try await read(batch: [id], request)[id]
-    }
-
-    func read(batch ids: [Key], _ request: Request) async throws -> [Key: Entry<Entity>] {
-        let found = try await load(ids.map(key))
-        info.hits.add(found.count, ordering: .relaxed)
-        info.misses.add(ids.count - found.count, ordering: .relaxed)
-        return found
+    func read(_ ids: Batch<Key>, _ request: Request) async -> Batch<Reading<Entity>> {
+        await ids.readings {
+            let found = try await load(ids.map(key))
+            let hits = ids.count { found[$0] != nil }
+            info.hits.add(hits, ordering: .relaxed)
+            info.misses.add(ids.count - hits, ordering: .relaxed)
+            return found
+        }
     }
 
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key> {
@@ -72,29 +70,25 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
         return try await page(of: allKeys()[...], in: selection)
     }
 
-    func reserve(_ ids: [Key], _ reservation: Reservation) { context.reservations.add(reservation, forKeys: ids) }
+    func track(_ id: Key, _ detector: ChangeDetector) { channel.detectors.add(detector, forKey: id) }
 
     /// A fill is stamped with the start of its load, so that it cannot undo later changes to nested entities.
-    func claim(_ id: Key, _ reservation: Reservation, through guards: Guards) async {
-        guard reservation.work == .load else { return }
-        info.loads.add(1, ordering: .relaxed)
+    func claim(_ id: Key, _ detector: ChangeDetector, through guards: Guards) async {
+        guard detector.work != .update else { return }
         var condition = WriteCondition.always
         condition.token = store.makeStamp().description
-        reservation.keep(.success(condition), for: context)
+        detector.keep(.success(condition), for: channel)
     }
 
-    func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        switch target {
-        case .key(let id): context.reservations.supersede(id, sparing: authors)
-        case .all: context.reservations.supersede(nil, sparing: authors)
-        }
+    func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
+        channel.detectors.supersede(target.key, sparing: authors)
         return false
     }
 
     /// The observer of a key holds its entity, which would otherwise not hear of changes to its children.
     func observe(_ id: Key?, _ observer: Observer<Key, Entity>) -> [Registration] {
         let hold = id.map { Hold([key($0)], in: store) }
-        return [context.events.add(observer, forKey: id), Registration { withExtendedLifetime(hold) {} }]
+        return [channel.events.add(observer, forKey: id), Registration { withExtendedLifetime(hold) {} }]
     }
 
     /// Every entity that may be present. Whatever is in memory is also persisted, if anything is.

@@ -6,7 +6,13 @@ protocol StorageChannel: Sendable {
     func announce(_ draft: Draft, changed: Set<EntityKey>, in graph: Graph) -> [() -> Void]
 }
 
-extension BackendContext: StorageChannel where Value: Identifiable, Value.ID == Key {
+final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Value.ID: Sendable {
+    typealias Key = Value.ID
+
+    let detectors = ChangeDetectors<Key>()
+    let events = Broadcaster<Key, Value>()
+    let loads = SharedLoads<AnyKey, AnyEntry?>()
+
     func announce(_ draft: Draft, changed: Set<EntityKey>, in graph: Graph) -> [() -> Void] {
         let keys = draft.requested.union(draft.changes.keys.lazy.filter { $0.type == Value.self })
         let clearing = draft.clearing.flatMap { $0.covers(Value.self) ? $0 : nil }
@@ -17,7 +23,7 @@ extension BackendContext: StorageChannel where Value: Identifiable, Value.ID == 
             guard key.type == Value.self, let id = key.id.base as? Key else { continue }
             // To the stack that asked, the effects on other entities are somebody else's writes.
             let request = draft.requested.contains(key) ? draft.request : Request()
-            reservations.noteWrite(of: id, request)
+            detectors.noteWrite(of: id, request)
             guard let excerpt else { continue }
             if draft.missed.contains(key), clearing == nil {
                 announced.append(Event(Mutation(key: id, entry: nil), request))
@@ -31,7 +37,7 @@ extension BackendContext: StorageChannel where Value: Identifiable, Value.ID == 
             }
         }
         if let clearing {
-            reservations.supersede(nil, sparing: draft.request.authors)
+            detectors.supersede(nil, sparing: draft.request.authors)
             if draft.request.purpose != .eviction {
                 announced.append(Event(cleared: Selection(KeyQuery(prefix: clearing.prefix)), draft.request))
             }

@@ -4,7 +4,7 @@ import Larder
 extension EntityStore {
     /// Runs `body` on a draft, persists the draft, and then makes it visible. If anything throws, nothing changes.
     func withDraft<Success>(_ body: (Draft) async throws -> Success) async throws -> Success {
-        try await gate.runAlone {
+        try await gate.run {
             try Task.checkCancellation()
             try await readLedgerOnce()
             let ledger = state.withLock { state in

@@ -39,7 +39,7 @@ public final class EntityStore: Sendable {
     let info: LayerInfo
     let state = Locked(State())
     /// Held from the opening of a draft to its commit.
-    let gate = KeyGates<Never>()
+    let gate = Gate()
     let watchers = Broadcaster<Graph.WatcherID, Excerpt>()
     let expiryTimer: ExpiryTimer
 

@@ -107,12 +107,12 @@ final class Account: Sendable {
         defer { state.withLock { $0.logoutsEnded += 1 } }
         for abort in aborts { abort() }
         // Cancelling the caller must not leave half of the data behind.
-        let outcomes = await Worker.start {
+        let outcomes = try await Worker.uninterrupted {
             var outcomes: [Result<Void, any Error>] = []
             for member in members { outcomes.append(await .of(member.forgetAccount)) }
             for wipe in wipes { outcomes.append(await .of(wipe)) }
             return outcomes
-        }.value
+        }
         for outcome in outcomes { try outcome.get() }
     }
 }

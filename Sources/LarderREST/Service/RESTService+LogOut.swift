@@ -17,5 +17,5 @@ extension RESTService {
 }
 
 extension WriteOnlyStorageProtocol {
-    fileprivate func wipe() async throws { try await writingLayer.removeAll(in: Selection(), .wipe) }
+    fileprivate func wipe() async throws { try await writingLayer.removeAll(in: Selection(), Request(.wipe)) }
 }

@@ -9,11 +9,11 @@ extension StorageProtocol where Value: Identifiable, Key == Value.ID {
     /// An item that is changed or removed in this storage changes in the list too. Setting the list stores its items
     /// and then their order, and never removes an item, since another list may have it.
     public func list(order: some StorageProtocol<SingleKey, [Key]>) -> Storage<SingleKey, [Value]> {
-        Storage(ListLayer(items: layer, order: order.layer))
+        Storage(boxing: ListLayer(items: layer, order: order.layer))
     }
 }
 
-private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer where Item.ID: Sendable {
+private final class ListLayer<Item: Identifiable & Sendable>: ForwardingLayer where Item.ID: Sendable {
     typealias Key = SingleKey
     typealias Value = [Item]
 
@@ -22,7 +22,7 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
     let base: any Layer<SingleKey, [Item.ID]>
 
     private let items: any Layer<Item.ID, Item>
-    private let gate = KeyGates<SingleKey>()
+    private let gate = Gate()
     /// For each load under way, the items that have been written since it began. Its copies of those are outdated.
     private let overtaken = Locked<[ObjectIdentifier: Set<Item.ID>]>([:])
 
@@ -34,13 +34,13 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
         base = order
     }
 
-    var shortcuts: Shortcuts<SingleKey, [Item]> { Shortcuts() }
+    var shortcuts: Shortcuts { Shortcuts() }
 
     func peek(_ key: SingleKey) -> Entry<[Item]>? { nil }
 
-    func read(_ key: SingleKey, _ request: Request) async throws -> Entry<[Item]>? {
-        guard let order = try await base.read(key, request.withoutKnownOrigin) else { return nil }
-        let found = try await items.read(batch: Array(Set(order.value)), request.withoutKnownOrigin)
+    private func list(_ request: Request) async throws -> Entry<[Item]>? {
+        guard let order = try await base.read(SingleKey(), request.withoutKnownOrigin) else { return nil }
+        let found = try await items.entries(forKeys: Array(Set(order.value)), request.withoutKnownOrigin)
         var list = order.holding(order.value.compactMap { found[$0]?.value })
         // The order's version says nothing about the items, and a validator must not vouch for missing ones.
         list.metadata.version = nil
@@ -50,26 +50,31 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
         return list
     }
 
-    func read(batch keys: [SingleKey], _ request: Request) async throws -> [SingleKey: Entry<[Item]>] {
-        try await readEach(keys, request)
+    func read(_ keys: Batch<SingleKey>, _ request: Request) async -> Batch<Reading<[Item]>> {
+        let reading = await Result.of { try await list(request) }
+        return keys.map { _ in reading }
     }
 
     func apply(
         _ mutations: [Mutation<SingleKey, [Item]>], _ request: Request
     ) async throws -> [Mutation<SingleKey, [Item]>]? {
         guard let mutation = mutations.last else { return [] }
-        return try await gate.run([mutation.key]) { try await store(mutation.entry, request).map { [$0] } }
+        return try await gate.run { try await store(mutation.entry, request).map { [$0] } }
     }
 
-    func update(
+    func edit(_ key: SingleKey, _ request: Request, _ editor: @escaping Editor<[Item]>) async throws -> Steps<[Item]> {
+        try await firstStep(of: editor) { try await replace(key, request, $0) }
+    }
+
+    private func replace(
         _ key: SingleKey, _ request: Request, _ transform: @escaping Transform<[Item]>
     ) async throws -> Entry<[Item]>? {
-        try await gate.run([key]) { try await store(transform(read(key, request)), request)?.entry }
+        try await gate.run { try await store(transform(read(key, request)), request)?.entry }
     }
 
-    func reserve(_ keys: [SingleKey], _ reservation: Reservation) {
-        base.reserve(keys, reservation)
-        let id = ObjectIdentifier(reservation)
+    func track(_ key: SingleKey, _ detector: ChangeDetector) {
+        base.track(key, detector)
+        let id = ObjectIdentifier(detector)
         overtaken.withLock { $0[id] = [] }
         let watch = items.observe(
             nil,
@@ -77,7 +82,7 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
                 guard event.outdatesLoads, let item = event.key else { return }
                 _ = overtaken.withLock { $0[id]?.insert(item) }
             })
-        reservation.onEnd { [overtaken] in withExtendedLifetime(watch) { overtaken.withLock { $0[id] = nil } } }
+        detector.onEnd { [overtaken] in withExtendedLifetime(watch) { overtaken.withLock { $0[id] = nil } } }
     }
 
     func observe(_ key: SingleKey?, _ observer: Observer<SingleKey, [Item]>) -> [Registration] {
@@ -92,15 +97,15 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
                 })
     }
 
-    /// Returns nil if the request's reservation has lapsed.
+    /// Returns nil if the request's detector has lapsed.
     private func store(_ list: Entry<[Item]>?, _ request: Request) async throws -> Mutation<SingleKey, [Item]>? {
-        guard request.reservation?.isSuperseded != true else { return nil }
+        guard request.detector?.isSuperseded != true else { return nil }
         if let list, !list.metadata.isNoStore {
             let outdated =
-                request.reservation.flatMap { load in overtaken.withLock { $0[ObjectIdentifier(load)] } } ?? []
+                request.detector.flatMap { load in overtaken.withLock { $0[ObjectIdentifier(load)] } } ?? []
             let latest = Dictionary(list.value.map { ($0.id, $0) }) { $1 }.filter { !outdated.contains($0.key) }
-            var toItems = request.signed(by: self, reservation: request.reservation)
-            toItems.reservation = nil
+            var toItems = request.signed(by: self, detector: request.detector)
+            toItems.detector = nil
             if !latest.isEmpty {
                 _ = try await items.apply(latest.map { Mutation(key: $0, entry: Entry($1)) }, toItems)
             }
@@ -115,6 +120,6 @@ private final class ListLayer<Item: Identifiable & Sendable>: KeyPreservingLayer
 
 extension ListLayer: AccountMember {
     func forgetAccount() async throws {
-        if items.info.capabilities.contains(.clearing) { try await items.removeAll(in: Selection(), .wipe) }
+        if items.info.capabilities.contains(.clearing) { try await items.removeAll(in: Selection(), Request(.wipe)) }
     }
 }

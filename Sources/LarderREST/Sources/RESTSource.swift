@@ -18,7 +18,7 @@ public struct RESTSource<Value: Decodable & Sendable>: StorageWrapper {
 
     init(_ loader: SourceLoader<Value>) {
         self.loader = loader
-        storage = Storage(SourceLayer(loader))
+        storage = Storage(boxing: SourceLayer(loader))
     }
 
     /// The source as a storage.

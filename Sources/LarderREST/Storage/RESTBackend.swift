@@ -2,7 +2,7 @@ import Foundation
 import Larder
 
 /// Resources as a tier: retrieve is GET, set is PUT, and remove is DELETE.
-final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBackend {
+final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: SplittingBackend {
     /// How a storage's keys and values travel.
     struct Mapping: Sendable {
         var mediaType: MediaType
@@ -13,6 +13,7 @@ final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
         var revision: @Sendable (Exchange) -> Value? = { _ in nil }
     }
 
+    let batchLimit = 1
     let context: BackendContext<Key, Value>
 
     private let client: Client
@@ -32,7 +33,7 @@ final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
             .sharedUpdates, .persistence, listing == nil ? [] : [.listing, .clearing],
         ]
         client = Client(service, options, mediaType: mapping.mediaType, capabilities: capabilities)
-        context = BackendContext(info: client.info, isOrigin: true)
+        context = BackendContext(info: client.info)
         self.mapping = mapping
         self.listing = listing
         service.account.add(self)
@@ -133,8 +134,8 @@ final class RESTBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBacke
 extension RESTBackend: AccountMember {
     func forgetAccount() async throws {
         // The writes that wait for their turn fail now, and so are never sent in another account's name.
-        try await context.gates.runAlone {}
-        context.refuseEarlierWrites()
+        try await context.tier.gates.runAlone {}
+        context.tier.refuseEarlierWrites()
         context.reportChange(ofKey: nil)
     }
 }

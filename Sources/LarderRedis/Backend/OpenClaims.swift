@@ -6,7 +6,7 @@ final class OpenClaims: Sendable {
     struct Claim {
         enum Stage { case staking, staked, failed }
 
-        let reservation: Reservation
+        let detector: ChangeDetector
         var stage = Stage.staking
     }
 
@@ -21,11 +21,11 @@ final class OpenClaims: Sendable {
     private let state = Locked(State())
 
     /// Returns the new claim's token.
-    func open(_ key: String, _ reservation: Reservation) -> String {
+    func open(_ key: String, _ detector: ChangeDetector) -> String {
         state.withLock { state in
             state.count += 1
             let token = node + String(state.count)
-            state.claims[key, default: [:]][token] = Claim(reservation: reservation)
+            state.claims[key, default: [:]][token] = Claim(detector: detector)
             return token
         }
     }

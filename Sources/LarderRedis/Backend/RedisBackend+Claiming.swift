@@ -29,14 +29,14 @@ extension RedisBackend {
 
     /// How long the claims of a node that died stay on the server. A load that takes longer does not fill.
     private static let claimLifetime = Duration.seconds(3_600)
-    private static let longestPollInterval = Duration.milliseconds(100)
+    private static let polling = Backoff(initial: .milliseconds(2), maximum: .milliseconds(100), jitter: 0)
 
-    func claim(_ key: String, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition {
+    func claim(_ key: String, _ detector: ChangeDetector, through guards: Guards) async throws -> WriteCondition {
         let names = try names(for: key)
-        let token = openClaims.open(key, reservation)
-        reservation.onEnd { [self] in release(token, ofKey: key, names) }
+        let token = openClaims.open(key, detector)
+        detector.onEnd { [self] in release(token, ofKey: key, names) }
         do {
-            try await stake(token, ofKey: key, names, reservation, guards)
+            try await stake(token, ofKey: key, names, detector, guards)
             openClaims.noteStaked(token, ofKey: key)
         } catch {
             // The load goes on, but its fill is refused.
@@ -66,16 +66,15 @@ extension RedisBackend {
 
     /// Returns once the token is on the server, and either the key has a fresh entry or it is this node's turn to load.
     private func stake(
-        _ token: String, ofKey key: String, _ names: KeySpace.Names, _ reservation: Reservation, _ guards: Guards
+        _ token: String, ofKey key: String, _ names: KeySpace.Names, _ detector: ChangeDetector, _ guards: Guards
     ) async throws {
-        let lease = reservation.work == .load ? options.loadLease : nil
+        let lease = detector.work == .load ? options.loadLease : nil
         var script = command("EVAL", Self.claimScript, "2", then: names.entry, names.claims)
         script += command(token, "\((Self.claimLifetime + (lease ?? .zero)).milliseconds)")
         if let lease { script += command("\(lease.milliseconds)", openClaims.node) }
         // The first holder's lease and one successor's. After that, waiting in line would be worse than loading.
         let patience = ContinuousClock.now + (lease ?? .zero) * 2
-        var interval = Duration.milliseconds(2)
-        while true {
+        for tries in 1... {
             // Only the round trip is guarded. Waiting for another node's load is not the server's delay.
             let reply = try await guards.run { [self, script] in
                 do {
@@ -88,11 +87,10 @@ extension RedisBackend {
                 throw RedisFailure.unexpectedReply
             }
             let found = try metadata(toReplace: head)
-            if found != nil { reservation.noteFill() }
+            if found != nil { detector.noteFill() }
             if answer[0] == .integer(1) || found?.isFresh(at: context.now) == true || .now >= patience { return }
             // The lease runs on the server's clock, so this wait does not follow the stack's.
-            try await SystemClock().sleep(until: Date().adding(interval))
-            interval = min(interval * 2, Self.longestPollInterval)
+            try await SystemClock().sleep(until: Self.polling.nextTry(afterFailures: tries, at: Date()))
         }
     }
 

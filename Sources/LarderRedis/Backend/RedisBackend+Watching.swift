@@ -1,5 +1,6 @@
 import Foundation
 import Larder
+import Synchronization
 
 extension RedisBackend {
     func startWatching() {
@@ -16,14 +17,14 @@ extension RedisBackend {
     /// The server reports an expiry as it does a write, and often just as the key is being loaded again. So a load is
     /// spared if it has not begun yet, or if its token shows that nobody has written since it did.
     private func entryDidChange(_ key: String) {
-        let loads = openClaims.claims(ofKey: key).filter { $0.value.reservation.work == .load }
-        let waiting = loads.values.filter { $0.stage == .staking }.map(\.reservation)
+        let loads = openClaims.claims(ofKey: key).filter { $0.value.detector.work == .load }
+        let waiting = loads.values.filter { $0.stage == .staking }.map(\.detector)
         let running = loads.filter { $0.value.stage == .staked }
         guard !running.isEmpty else { return context.reportChange(ofKey: key, sparing: waiting) }
         Worker.detach { [self] in
             // Without an answer, no load is spared.
             let intact = (try? await tokens(claiming: key)) ?? []
-            let unharmed = running.filter { intact.contains($0.key) }.map(\.value.reservation)
+            let unharmed = running.filter { intact.contains($0.key) }.map(\.value.detector)
             context.reportChange(ofKey: key, sparing: waiting + unharmed)
         }
     }
@@ -36,9 +37,10 @@ extension RedisBackend {
 }
 
 extension BackendContext {
-    fileprivate func reportChange(ofKey key: Key, sparing spared: [Reservation]) {
-        let authors = spared.reduce(Request()) { $0.signed(by: self, reservation: $1) }.authors
-        reservations.supersede(key, sparing: authors)
-        events.publish(Event(key: key, cause: .change(.invalidated), authors: authors))
+    fileprivate func reportChange(ofKey key: Key, sparing spared: [ChangeDetector]) {
+        let authors = spared.reduce(Request()) { $0.signed(by: self, detector: $1) }.authors
+        tier.reportedChanges.add(1, ordering: .sequentiallyConsistent)
+        tier.detectors.supersede(AnyKey(key), sparing: authors)
+        tier.events.publish(Event(key: AnyKey(key), cause: .change(.invalidated), authors: authors))
     }
 }

@@ -32,7 +32,7 @@ final class Link: Sendable {
         var wake: (@Sendable () -> Void)?
     }
 
-    private static let backOff = Duration.milliseconds(50)...Duration.seconds(1)
+    private static let backOff = Backoff(initial: .milliseconds(50), maximum: .seconds(1))
 
     let address: Address
     private let settings: Session.Settings
@@ -90,15 +90,15 @@ final class Link: Sendable {
 
     private func run() {
         Socket.ignoreBrokenPipesOnThisThread()
-        var delay = Self.backOff.lowerBound
+        var failures = 0
         while !state.withLock({ $0.isRetired && $0.queuedCalls.isEmpty }) {
             let start = ContinuousClock.now
-            guard !connectAndServe() || start.duration(to: .now) < Self.backOff.upperBound else {
-                delay = Self.backOff.lowerBound
+            guard !connectAndServe() || start.duration(to: .now) < Self.backOff.maximum else {
+                failures = 0
                 continue
             }
-            sleep(upTo: delay * Double.random(in: 0.5...1))
-            delay = min(delay * 2, Self.backOff.upperBound)
+            failures += 1
+            sleep(upTo: Self.backOff.wait(afterFailures: failures))
         }
     }
 

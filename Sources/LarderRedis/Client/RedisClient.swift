@@ -111,6 +111,7 @@ package final class RedisClient: RedisTransport {
             throw RedisFailure(
                 "the cluster kept redirecting for \(timeout). Check for a slot whose move was left unfinished.")
         }
-        try await SystemClock().sleep(until: Date().adding(.milliseconds(min(round * 2, 50))))
+        let backoff = Backoff(initial: .milliseconds(4), maximum: .milliseconds(50), jitter: 0)
+        try await SystemClock().sleep(until: backoff.nextTry(afterFailures: round - 2, at: Date()))
     }
 }

@@ -7,7 +7,7 @@ import Synchronization
 /// The system reports a write to the file before its commit can be seen, and nothing after. So each report starts a
 /// series of looks at the log, with ever longer pauses between them.
 final class ChangeWatcher: Sendable {
-    private static let pauses: ClosedRange<TimeInterval> = 0.002...4
+    private static let pauses = Backoff(initial: .milliseconds(2), maximum: .seconds(4), jitter: 0)
 
     private let context: BackendContext<String, Data>
     private let isStarted = Atomic(false)
@@ -36,19 +36,19 @@ final class ChangeWatcher: Sendable {
     func stop() { task.withLock { $0 }?.cancel() }
 
     private func follow(_ tier: Tier, from start: Int64?, _ options: SQLiteOptions) async throws {
-        var (position, pause) = (start, Self.pauses.lowerBound)
+        var (position, quietLooks) = (start, 1)
         while true {
             let wasWritten = Promise<Bool>()
             wake.withLock { $0 = wasWritten }
             position = await catchUp(tier, from: position, options)
             // However busy the file is, there is a pause.
-            try await SystemClock().sleep(until: Date() + Self.pauses.lowerBound)
-            let timer = Worker.detach { [pause] in
-                try? await SystemClock().sleep(until: Date() + pause)
+            try await SystemClock().sleep(until: Date().adding(Self.pauses.initial))
+            let timer = Worker.detach { [quietLooks] in
+                try? await SystemClock().sleep(until: Self.pauses.nextTry(afterFailures: quietLooks, at: Date()))
                 wasWritten.resolve(.success(false))
             }
             defer { timer.cancel() }
-            pause = try await wasWritten.value() ? Self.pauses.lowerBound : min(pause * 2, Self.pauses.upperBound)
+            quietLooks = try await wasWritten.value() ? 1 : quietLooks + 1
         }
     }
 

@@ -33,18 +33,13 @@ extension StorageProtocol where Key == String, Value == Data {
 }
 
 extension EncryptedFormat {
-    /// Ends an update without writing.
-    private struct NothingToRewrite: Error {}
-
     fileprivate func rewrite(_ name: String, in layer: any Layer<String, Data>) async throws -> Bool {
         do {
-            _ = try await layer.update(name, Request()) { current in
-                guard let current, !current.isMadeUp, !isCurrent(current.value) else { throw NothingToRewrite() }
-                return current.holding(try seal(open(current.value, forKey: name), forKey: name))
+            let steps = try await layer.edit(name, Request()) { current in
+                guard let current, !current.isMadeUp, !isCurrent(current.value) else { return Steps() }
+                return Steps(current.holding(try seal(open(current.value, forKey: name), forKey: name)))
             }
-            return true
-        } catch is NothingToRewrite {
-            return false
+            return !steps.isEmpty
         } catch let failure as CodecFailure {
             throw failure.error(forKey: name, layer: layer.info.tierName)
         }

@@ -89,16 +89,16 @@ extension LawRun {
         model.update(key, to: samples.values[(start + count) % period])
     }
 
-    /// The key is claimed but not reserved, so only the backend's own check can stop the fill.
+    /// The key is claimed but not tracked, so only the backend's own check can stop the fill.
     ///
     /// Within a process the gates would hide a backend that ignores conditions.
     mutating func fill(_ key: Key, with late: Value, afterSetting value: Value) async throws {
         guard storage.capabilities.contains(.sharedUpdates), storage.statistics.count == 1 else { return }
-        let reservation = Reservation(for: .update)
-        defer { reservation.end() }
-        await storage.layer.claim(key, reservation, through: Guards())
+        let detector = ChangeDetector(for: .update)
+        defer { detector.end() }
+        await storage.layer.claim(key, detector, through: Guards())
         try await set(value, key)
-        let request = Request().forFront(.fill, under: reservation)
+        let request = Request().forFront(.fill, under: detector)
         _ = try await storage.layer.apply([Mutation(key: key, entry: Entry(late))], request)
     }
 }

@@ -27,6 +27,20 @@ struct ZipTests {
         #expect(first.reads == 1)
     }
 
+    @Test("An update does not give one half the deadline of the other's copy")
+    func ownDeadlines() async throws {
+        let clock = TestStorageClock()
+        let plain = PuppetTier(capabilities: [])
+        let cached = MemoryStorage<String, Int>().expiring(after: .seconds(1)).combined(with: plain)
+        let pairs = zip(cached, second).withClock(clock)
+        try await pairs.set((1, 1), forKey: "a")
+        try await pairs.update(forKey: "a") { $0 = (2, 2) }
+
+        clock.advance(by: .seconds(2))
+
+        #expect(try await pairs.retrieve(forKey: "a") == (2, 2))
+    }
+
     @Test("A copy that is written in part reads as missing, even if it cannot be dropped", arguments: [false, true])
     func tornCopy(evictionFails: Bool) async throws {
         let front = zip(first, second)

@@ -42,9 +42,9 @@ struct FailureTests {
         async let first: Void = back.set(2, forKey: "a")
         try await writing.waitUntilReached()
         let second = Task { try await back.removeAll() }
-        try await eventually { back.context.gates.waitingCount == 1 }
+        try await eventually { back.context.tier.gates.waitingCount == 1 }
         async let third = back.update(forKey: "a") { $0 *= 10 }
-        try await eventually { back.context.gates.waitingCount == 2 }
+        try await eventually { back.context.tier.gates.waitingCount == 2 }
 
         second.cancel()
         await #expect(throws: CancellationError.self) { try await second.value }

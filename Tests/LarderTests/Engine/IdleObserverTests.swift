@@ -26,6 +26,19 @@ struct IdleObserverTests {
         #expect(try await settle(stacks.map { EntryFollower($0.layer, key: "a") }))
     }
 
+    @Test("An observer whose fills only bring more news from another process stops filling")
+    func otherProcess() async throws {
+        let shared = ScriptedStorage<String, Int>()
+        let follower = EntryFollower(shared.backed(by: ReadOnlyStorage { _ in 1 }).layer, key: "a")
+        for _ in 0..<10 {
+            shared.contents = [:]
+            shared.context.reportChange(ofKey: "a")
+            #expect(try await settle([follower]))
+        }
+
+        #expect(shared.calls.count { $0 == .set(1, forKey: "a") } == 3)
+    }
+
     @Test("Nor does a lifetime of zero")
     func noLifetime() async throws {
         let stack = MemoryStorage().backed(by: ReadOnlyStorage<String, Int> { _ in 1 }).expiring(after: .zero)

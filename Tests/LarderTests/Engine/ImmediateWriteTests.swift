@@ -29,7 +29,7 @@ struct ImmediateWriteTests {
 
         func writeAtOnce(_ mutation: Mutation<String, Int>) throws -> Bool {
             if case .success(false) = answer { return false }
-            store(mutation, context.gates.isFree(mutation.key) ? "without its gate" : "at once")
+            store(mutation, context.tier.gates.isFree(AnyKey(mutation.key)) ? "without its gate" : "at once")
             return try answer.get()
         }
 
@@ -62,7 +62,7 @@ struct ImmediateWriteTests {
         async let update = storage.update(forKey: "a") { $0 += 1 }
         try await reading.waitUntilReached()
         async let write: Void = storage.set(10, forKey: "a")
-        try await eventually { backend.context.gates.waitingCount == 1 }
+        try await eventually { backend.context.tier.gates.waitingCount == 1 }
         reading.release()
 
         _ = try await (update, write)
@@ -94,7 +94,7 @@ struct ImmediateWriteTests {
         #expect(try await stack.retrieve(forKey: "a") == 1)
 
         await #expect(throws: (any Error).self) { try await back.set(2, forKey: "a") }
-        #expect(back.statistics[0].errors == 1 && backend.context.gates.isFree("a"))
+        #expect(back.statistics[0].errors == 1 && backend.context.tier.gates.isFree(AnyKey("a")))
         #expect(try await stack.retrieve(forKey: "a") == 2)
     }
 }

@@ -8,14 +8,16 @@ import Testing
 /// A load never waits for a gate, whose holder may be waiting for the load.
 @Suite(.throttled)
 struct LoadAtGateTests {
-    private func makeStack(over back: Storage<String, Int>, zipping: Bool) -> (Storage<String, Int>, KeyGates<String>) {
+    private func makeStack(over back: Storage<String, Int>, zipping: Bool) -> (Storage<String, Int>, KeyGates<AnyKey>) {
         let memory = MemoryStorage<String, Int>()
         guard zipping else {
-            let tier = CombinedLayer(front: memory.layer, back: back.layer)
-            return (Storage(tier), tier.gates)
+            let tier = CombinedLayer(front: memory.erased, back: back.erased)
+            return (Storage<String, Int>(tier), tier.gates)
         }
-        let pairs = ZipLayer(back.layer, memory.defaulting(to: 0).layer)
-        return (Storage(pairs).mapValues(transformIn: { $0.0 }, transformOut: { ($0, 0) }), pairs.gates)
+        let pairs = ZipLayer(back.asStorage().stack, memory.defaulting(to: 0).asStorage().stack)
+        return (
+            Storage<String, (Int, Int)>(pairs).mapValues(transformIn: { $0.0 }, transformOut: { ($0, 0) }), pairs.gates
+        )
     }
 
     private func writeBoth(in stack: Storage<String, Int>, clearing: Bool) async throws {
@@ -121,8 +123,10 @@ struct LoadAtGateTests {
             try await loading.hold()
             return try await whole.withLock { $0 }?.retrieve(forKey: "root").0
         }
-        let pairs = ZipLayer(MemoryStorage().backed(by: origin).layer, MemoryStorage().defaulting(to: 0).layer)
-        let stack = MemoryStorage().combined(with: Storage(pairs))
+        let pairs = ZipLayer(
+            MemoryStorage().backed(by: origin).asStorage().stack,
+            MemoryStorage<String, Int>().defaulting(to: 0).asStorage().stack)
+        let stack = MemoryStorage().combined(with: Storage<String, (Int, Int)>(pairs))
         whole.withLock { $0 = stack }
         async let leaf = stack.retrieve(forKey: "leaf")
         try await loading.waitUntilReached()

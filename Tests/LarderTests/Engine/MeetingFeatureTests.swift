@@ -107,7 +107,7 @@ struct MeetingFeatureTests {
         async let updated = front.update(forKey: "child", default: 0) { $0 += 1 }
         try await loading.waitUntilReached()
         async let clearing: Void = front.removeAll()
-        try await eventually { tier.context.gates.waitingCount == 1 }
+        try await eventually { tier.context.tier.gates.waitingCount == 1 }
         loading.release()
 
         #expect(try await updated == 1)

@@ -84,17 +84,17 @@ struct ObservationTests {
             if index.isMultiple(of: 100) { _ = try await values.next() }
         }
         let waiting = Task { try await stack.values().collect() }
-        try await eventually { front.context.events.observerCount == 1 }
+        try await eventually { front.context.tier.events.observerCount == 1 }
         waiting.cancel()
         _ = try await waiting.value
 
-        try await eventually { front.context.events.observerCount + back.context.events.observerCount == 0 }
+        try await eventually { front.context.tier.events.observerCount + back.context.tier.events.observerCount == 0 }
     }
 
     @Test("A stack that is dropped stops listening to its back")
     func droppedStack() async throws {
         _ = try await memory.combined(with: back).retrieve(forKey: "a")
-        try await eventually { back.context.events.observerCount == 0 }
+        try await eventually { back.context.tier.events.observerCount == 0 }
     }
 
     @Test("Observers of two storages can write each other's, and leave from inside their loop")

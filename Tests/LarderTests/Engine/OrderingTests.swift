@@ -61,8 +61,8 @@ struct OrderingTests {
     @Test("Once a new value has been read, no reader joins a load that began before it")
     func loadsAreSupersededBeforeTheFrontIsWritten() async throws {
         let front = PuppetTier("front")
-        let tier = CombinedLayer(front: front.layer, back: back.layer)
-        let stack = Storage(tier)
+        let tier = CombinedLayer(front: front.erased, back: back.erased)
+        let stack = Storage<String, Int>(tier)
         let loading = back.pauseNext(.afterRead)
         async let early = stack.retrieve(forKey: "a")
         try await loading.waitUntilReached()
@@ -73,7 +73,7 @@ struct OrderingTests {
         #expect(try await stack.retrieve(forKey: "a") == 2)
         front.tamper("a", nil)
         async let late = stack.retrieve(forKey: "a")
-        try await eventually { back.reads == 2 || tier.loads.waiterCount(forKey: "a") == 2 }
+        try await eventually { back.reads == 2 || tier.loads.waiterCount(forKey: AnyKey("a")) == 2 }
         copying.release()
         loading.release()
 
@@ -102,12 +102,12 @@ struct OrderingTests {
 
     @Test("Nor does it leave an older load to be joined")
     func loadOvertakesLoad() async throws {
-        let tier = CombinedLayer(front: MemoryStorage<String, Int>().layer, back: back.layer)
-        let stack = Storage(tier)
+        let tier = CombinedLayer(front: MemoryStorage<String, Int>().erased, back: back.erased)
+        let stack = Storage<String, Int>(tier)
         let first = back.pauseNext(.beforeRead)
         async let early = stack.retrieve(forKey: "a")
         try await first.waitUntilReached()
-        tier.loads.supersede(["a"])
+        tier.loads.supersede([AnyKey("a")])
         let second = back.pauseNext(.afterRead)
         async let older = stack.retrieve(forKey: "a")
         try await second.waitUntilReached()

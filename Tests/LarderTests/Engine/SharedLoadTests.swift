@@ -8,20 +8,20 @@ import Testing
 @Suite(.throttled)
 struct SharedLoadTests {
     let origin = PuppetTier("origin", ["a": 1])
-    let tier: BackedLayer<String, Int>
+    let tier: BackedLayer
     let stack: Storage<String, Int>
 
     init() {
-        tier = BackedLayer(front: MemoryStorage<String, Int>().layer, back: origin.layer, fills: true)
-        stack = Storage(tier)
+        tier = BackedLayer(front: MemoryStorage<String, Int>().erased, back: origin.erased, fills: true)
+        stack = Storage<String, Int>(tier)
     }
 
     /// Starts readers one after another, so that the first leads the load.
     private func startReaders(_ count: Int) async throws -> [Task<Int, any Error>] {
         let first = Task { try await stack.retrieve(forKey: "a") }
-        try await eventually { tier.readThrough.loads.waiterCount(forKey: "a") == 1 }
+        try await eventually { tier.overlay.loads.waiterCount(forKey: AnyKey("a")) == 1 }
         let others = (1..<count).map { _ in Task { try await stack.retrieve(forKey: "a") } }
-        try await eventually { tier.readThrough.loads.waiterCount(forKey: "a") == count }
+        try await eventually { tier.overlay.loads.waiterCount(forKey: AnyKey("a")) == count }
         return [first] + others
     }
 
@@ -55,21 +55,21 @@ struct SharedLoadTests {
     func cancelAll() async throws {
         let (loading, stopped) = (Pause(), Recorder<Bool>())
         let tier = BackedLayer(
-            front: MemoryStorage<String, Int>().layer,
+            front: MemoryStorage<String, Int>().erased,
             back: ReadOnlyStorage<String, Int> { _ in
                 defer { stopped.add(Task.isCancelled) }
                 try await loading.hold()
                 return 1
-            }.readingLayer, fills: true)
-        let readers = (0..<100).map { _ in Task { try await Storage(tier).retrieve(forKey: "a") } }
-        try await eventually { tier.readThrough.loads.waiterCount(forKey: "a") == 100 }
+            }.erasedReads, fills: true)
+        let readers = (0..<100).map { _ in Task { try await Storage<String, Int>(tier).retrieve(forKey: "a") } }
+        try await eventually { tier.overlay.loads.waiterCount(forKey: AnyKey("a")) == 100 }
 
         for reader in readers { reader.cancel() }
 
         for reader in readers { await #expect(throws: CancellationError.self) { try await reader.value } }
         try await eventually { stopped.all == [true] }
         loading.release()
-        #expect(try await Storage(tier).retrieve(forKey: "a") == 1)
+        #expect(try await Storage<String, Int>(tier).retrieve(forKey: "a") == 1)
     }
 
     @Test("A failed load reaches every caller, and is not remembered")
@@ -143,7 +143,7 @@ struct SharedLoadTests {
         try await stack.update(forKey: "b", default: 0) { $0 += 1 }
         try await stack.removeAll()
 
-        #expect(front.context.reservations.isEmpty)
-        #expect(front.context.gates.isFree("a"))
+        #expect(front.context.tier.detectors.isEmpty)
+        #expect(front.context.tier.gates.isFree(AnyKey("a")))
     }
 }

@@ -43,7 +43,7 @@ struct DemandPumpTests {
             heard.add(failure == nil ? "end" : "failure")
         }
         pump.request(.max)
-        try await eventually { !heard.all.isEmpty && storage.context.events.observerCount == 0 }
+        try await eventually { !heard.all.isEmpty && storage.context.tier.events.observerCount == 0 }
         #expect(heard.all == [fails ? "failure" : "value"])
     }
 }

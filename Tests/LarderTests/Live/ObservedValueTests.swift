@@ -95,7 +95,7 @@ struct ObservedValueTests {
         try await pause.waitUntilReached()
         #expect(released == nil)
         pause.release()
-        try await eventually { storage.context.events.observerCount == 0 }
+        try await eventually { storage.context.tier.events.observerCount == 0 }
         #expect(storage.calls.compactMap(\.value) == [1, 2, 3])
         #expect(storage.contents == ["key": 3])
     }
@@ -172,9 +172,9 @@ struct ObservedValueTests {
         do {
             let observed = ObservedValue(storage, forKey: "key")
             try await pause.waitUntilReached()
-            #expect(storage.context.events.observerCount == 1 && observed.isLoading)
+            #expect(storage.context.tier.events.observerCount == 1 && observed.isLoading)
         }
-        try await eventually { storage.context.events.observerCount == 0 }
+        try await eventually { storage.context.tier.events.observerCount == 0 }
     }
 
     @Test("A value built from the fallback never replaces one that was not seen", arguments: [true, false])

@@ -43,7 +43,7 @@ struct OutboxQueueTests {
         try await outbox.set(1, forKey: "a")
         try await outbox.set(1, forKey: "b")
         queue.failNextListing(with: TestFailure())
-        #expect(try await storageError { try await outbox.layer.removeAll(in: Selection(), .wipe) } != nil)
+        #expect(try await storageError { try await outbox.layer.removeAll(in: Selection(), Request(.wipe)) } != nil)
         goOnline()
         try await outbox.set(2, forKey: "a")
         try await outbox.flush()

@@ -202,7 +202,7 @@ struct OutboxTests {
         let outbox = makeOutbox()
         try await outbox.set(1, forKey: "a")
 
-        try await outbox.layer.removeAll(in: Selection(), .wipe)
+        try await outbox.layer.removeAll(in: Selection(), Request(.wipe))
         goOnline()
         try await outbox.flush()
 

@@ -29,7 +29,7 @@ struct StackTests {
 
         #expect(stack.statistics.map(\.name) == ["memory", "memory", "origin"])
         #expect(stack.statistics.map { [$0.hits, $0.misses, $0.errors] } == [[1, 3, 0], [1, 2, 0], [1, 0, 1]])
-        #expect(stack.statistics.map(\.loads) == [5, 2, 0])
+        #expect(stack.statistics.map(\.loads) == [3, 2, 0])
     }
 
     @Test("A stack prints as a tree of named layers")

@@ -105,7 +105,7 @@ struct LawCheckerTests {
 
     @Test("A capability that works without being declared is a violation")
     func undeclared() async throws {
-        let found = try await violation { Storage(UnhelpfulLayer(Memory().layer, declaring: [.clearing])) }
+        let found = try await violation { Storage(boxing: UnhelpfulLayer(Memory().layer, declaring: [.clearing])) }
         #expect(found?.problem == "did not throw .unsupported, though the capabilities lack listing")
     }
 
@@ -113,7 +113,7 @@ struct LawCheckerTests {
     func silence() async throws {
         let others = basicLaws.union([.atomicUpdates, .conditionalWrites, .loading, .tags, .deadlines, .expiry])
         let options = Options(skipping: others.union([.slidingExpiry]), stepTimeLimit: .milliseconds(100))
-        let found = try await violation(options) { Storage(UnhelpfulLayer(Memory().layer)) }
+        let found = try await violation(options) { Storage(boxing: UnhelpfulLayer(Memory().layer)) }
 
         #expect(found?.law == .values)
         #expect(found?.problem == "did not finish within 0.1 seconds")
@@ -159,6 +159,20 @@ private final class UnhelpfulLayer: ForwardingLayer {
     init(_ base: any Layer<String, Int>, declaring capabilities: StorageCapabilities? = nil) {
         self.base = base
         info = LayerInfo("unhelpful", over: [base.info], capabilities: capabilities)
+    }
+
+    var shortcuts: Shortcuts { Shortcuts() }
+
+    func peek(_ key: String) -> Entry<Int>? { base.peek(key) }
+
+    func read(_ keys: Batch<String>, _ request: Request) async -> Batch<Reading<Int>> { await base.read(keys, request) }
+
+    func apply(_ mutations: [Mutation<String, Int>], _ request: Request) async throws -> [Mutation<String, Int>]? {
+        try await base.apply(mutations, request)
+    }
+
+    func edit(_ key: String, _ request: Request, _ editor: @escaping Editor<Int>) async throws -> Steps<Int> {
+        try await base.edit(key, request, editor)
     }
 
     func observe(_ key: String?, _ observer: Observer<String, Int>) -> [Registration] { [] }

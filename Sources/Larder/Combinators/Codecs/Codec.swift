@@ -1,14 +1,15 @@
 /// A conversion between stored values and the ones that callers see, written once for all three storage types.
 package struct Codec<Key: Hashable & Sendable, Stored: Sendable, Value: Sendable>: Sendable {
-    package typealias Mapping = MapValuesLayer<Key, Stored, Value>
+    package typealias Decode = @Sendable (Stored, Key) throws -> Value
+    package typealias Encode = @Sendable (Value, Key) throws -> Stored
 
     private let name: String
     private let isCheap: Bool
-    private let decode: Mapping.Decode?
-    private let encode: Mapping.Encode?
+    private let decode: Decode?
+    private let encode: Encode?
 
     /// A codec for a read-only or a write-only storage leaves out the other half.
-    package init(_ name: String, isCheap: Bool = false, decode: Mapping.Decode? = nil, encode: Mapping.Encode? = nil) {
+    package init(_ name: String, isCheap: Bool = false, decode: Decode? = nil, encode: Encode? = nil) {
         self.name = name
         self.isCheap = isCheap
         self.decode = decode
@@ -20,9 +21,9 @@ package struct Codec<Key: Hashable & Sendable, Stored: Sendable, Value: Sendable
         self.init(reading.name, decode: reading.decode, encode: writing.encode)
     }
 
-    fileprivate func layer(over base: any Layer<Key, Stored>) -> Mapping {
-        let tier = base.info.tierName
-        return Mapping(
+    fileprivate func layer(over base: Stack<Key, Stored>) -> AnyLayer {
+        let tier = base.layer.info.tierName
+        return MapValuesLayer(
             base, name: name, isCheap: isCheap, decode: decode.map { Self.namingFailures(of: $0, tier: tier) },
             encode: encode.map { Self.namingFailures(of: $0, tier: tier) })
     }
@@ -71,13 +72,13 @@ package struct CodecFailure: Error {
 
 extension StorageProtocol {
     package func mapValues<NewValue>(with codec: Codec<Key, Value, NewValue>) -> Storage<Key, NewValue> {
-        Storage(codec.layer(over: layer))
+        Storage(codec.layer(over: asStorage().stack))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     package func mapReadValues<NewValue>(with codec: Codec<Key, Value, NewValue>) -> ReadOnlyStorage<Key, NewValue> {
-        ReadOnlyStorage(codec.layer(over: readingLayer))
+        ReadOnlyStorage(codec.layer(over: asReadOnlyStorage().stack))
     }
 }
 
@@ -85,6 +86,6 @@ extension WriteOnlyStorageProtocol {
     package func mapWrittenValues<NewValue>(
         with codec: Codec<Key, Value, NewValue>
     ) -> WriteOnlyStorage<Key, NewValue> {
-        WriteOnlyStorage(codec.layer(over: writingLayer))
+        WriteOnlyStorage(codec.layer(over: asWriteOnlyStorage().stack))
     }
 }

@@ -11,7 +11,7 @@ extension StorageProtocol {
     ///   - sliding: Whether each read starts the lifetime anew, to within a hundredth of it or a second.
     ///   - jitter: Cuts each lifetime by up to this fraction, so that entries stored together expire apart.
     public func expiring(after lifetime: Duration, sliding: Bool = false, jitter: Double = 0) -> Storage<Key, Value> {
-        Storage(ExpiringLayer(layer, Lifetime(lifetime, isSliding: sliding, jitter: jitter)))
+        Storage(ExpiringLayer(erased, Lifetime(lifetime, isSliding: sliding, jitter: jitter)))
     }
 }
 
@@ -20,45 +20,50 @@ extension ReadOnlyStorageProtocol {
     public func expiring(after lifetime: Duration, sliding: Bool = false, jitter: Double = 0) -> ReadOnlyStorage<
         Key, Value
     > {
-        ReadOnlyStorage(ExpiringLayer(readingLayer, Lifetime(lifetime, isSliding: sliding, jitter: jitter)))
+        ReadOnlyStorage(ExpiringLayer(erasedReads, Lifetime(lifetime, isSliding: sliding, jitter: jitter)))
     }
 }
 
-private final class ExpiringLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
+private final class ExpiringLayer: ForwardingLayer {
     let info: LayerInfo
-    let base: any Layer<Key, Value>
+    let base: AnyLayer
 
     private let lifetime: Lifetime
 
-    init(_ base: any Layer<Key, Value>, _ lifetime: Lifetime) {
+    init(_ base: AnyLayer, _ lifetime: Lifetime) {
         let name = "expiring(after: \(lifetime.duration)\(lifetime.isSliding ? ", sliding" : ""))"
         info = LayerInfo(name, over: [base.info], lifetime: lifetime)
         self.base = base
         self.lifetime = lifetime
     }
 
-    var shortcuts: Shortcuts<Key, Value> { Shortcuts(hit: base.shortcuts.hit) }
+    var shortcuts: Shortcuts { base.shortcuts.hitOnly }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        do {
-            return try await base.read(key, limited(request)).map { dated($0, request) }
-        } catch var answer as NotModified {
+    func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
+
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        let readings: Readings
+        do { readings = await base.read(keys, try limited(request)) } catch { return keys.map { _ in .failure(error) } }
+        // An entry from a layer that holds no deadline gets one as it passes, for the tier in front to keep.
+        guard !base.info.capabilities.contains(.metadata) else { return readings }
+        return readings.map { reading in
+            guard var answer = reading.failure as? NotModified else {
+                return reading.map { $0.map { dated($0, request) } }
+            }
             answer.metadata = dated(Entry((), metadata: answer.metadata), request).metadata
-            throw answer
+            return .failure(answer)
         }
     }
 
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await base.read(batch: keys, limited(request)).mapValues { dated($0, request) }
-    }
-
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         try await base.apply(mutations, mutations.allSatisfy { $0.entry == nil } ? request : limited(request))
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await base.update(key, limited(request), transform)
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try await base.edit(key, limited(request), editor)
     }
+
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] { base.observe(key, observer) }
 
     private func limited(_ request: Request) throws -> Request {
         if !request.frontHoldsDeadlines { try base.info.require(.metadata) }
@@ -67,9 +72,7 @@ private final class ExpiringLayer<Key: Hashable & Sendable, Value: Sendable>: Fo
         return request
     }
 
-    /// An entry from a layer that holds no deadline gets one as it passes, for the tier in front to keep.
     private func dated<Wrapped>(_ entry: Entry<Wrapped>, _ request: Request) -> Entry<Wrapped> {
-        guard !base.info.capabilities.contains(.metadata) else { return entry }
         var entry = entry
         lifetime.apply(to: &entry.metadata, isCopy: true, grace: request.staleness.grace, at: info.now)
         return entry

@@ -24,6 +24,13 @@ package struct KeyMapping<Key: Hashable & Sendable, BaseKey: Hashable & Sendable
         fromBase = { baseKey in inverse(baseKey).flatMap { toBase($0) == baseKey ? $0 : nil } }
     }
 
+    /// The same mapping between boxed keys.
+    init<Own, Base>(boxing typed: KeyMapping<Own, Base>) where Key == AnyKey, BaseKey == AnyKey {
+        (name, prefix) = (typed.name, typed.prefix)
+        toBase = { AnyKey(typed.toBase($0.as())) }
+        fromBase = typed.fromBase.map { fromBase in { @Sendable in fromBase($0.as()).map(AnyKey.init) } }
+    }
+
     /// The base's keys that stand for the selected ones, or nil if they cannot be told from their siblings.
     func toBase(_ selection: Selection<Key>) -> Selection<BaseKey>? {
         guard let fromBase else { return nil }

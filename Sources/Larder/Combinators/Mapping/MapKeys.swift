@@ -25,7 +25,7 @@ extension StorageProtocol {
     }
 
     package func mapKeys<NewKey>(_ mapping: KeyMapping<NewKey, Key>) -> Storage<NewKey, Value> {
-        Storage(MapKeysLayer(layer, mapping))
+        Storage(MapKeysLayer(asStorage().stack, mapping))
     }
 }
 
@@ -46,7 +46,7 @@ extension ReadOnlyStorageProtocol {
     }
 
     package func mapReadKeys<NewKey>(_ mapping: KeyMapping<NewKey, Key>) -> ReadOnlyStorage<NewKey, Value> {
-        ReadOnlyStorage(MapKeysLayer(readingLayer, mapping))
+        ReadOnlyStorage(MapKeysLayer(asReadOnlyStorage().stack, mapping))
     }
 }
 
@@ -67,6 +67,6 @@ extension WriteOnlyStorageProtocol {
     }
 
     package func mapWrittenKeys<NewKey>(_ mapping: KeyMapping<NewKey, Key>) -> WriteOnlyStorage<NewKey, Value> {
-        WriteOnlyStorage(MapKeysLayer(writingLayer, mapping))
+        WriteOnlyStorage(MapKeysLayer(asWriteOnlyStorage().stack, mapping))
     }
 }

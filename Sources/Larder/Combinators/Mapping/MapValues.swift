@@ -16,7 +16,7 @@ extension StorageProtocol {
     ) -> Storage<Key, NewValue> {
         Storage(
             MapValuesLayer(
-                layer, name: "mapValues(to: \(type))", decode: { value, _ in try transformIn(value) },
+                asStorage().stack, name: "mapValues(to: \(type))", decode: { value, _ in try transformIn(value) },
                 encode: { value, _ in try transformOut(value) }))
     }
 }
@@ -28,7 +28,8 @@ extension ReadOnlyStorageProtocol {
     ) -> ReadOnlyStorage<Key, NewValue> {
         ReadOnlyStorage(
             MapValuesLayer(
-                readingLayer, name: "mapValues(to: \(type))", decode: { value, _ in try transform(value) }, encode: nil)
+                asReadOnlyStorage().stack, name: "mapValues(to: \(type))", decode: { value, _ in try transform(value) },
+                encode: nil)
         )
     }
 }
@@ -41,7 +42,8 @@ extension WriteOnlyStorageProtocol {
     ) -> WriteOnlyStorage<Key, NewValue> {
         WriteOnlyStorage(
             MapValuesLayer(
-                writingLayer, name: "mapValues(to: \(type))", decode: nil, encode: { value, _ in try transform(value) })
+                asWriteOnlyStorage().stack, name: "mapValues(to: \(type))", decode: nil,
+                encode: { value, _ in try transform(value) })
         )
     }
 }

@@ -1,127 +1,125 @@
 /// Shows a layer's values as another type. The transforms are also given the key, so a codec can bind a value to it.
-package final class MapValuesLayer<Key: Hashable & Sendable, BaseValue: Sendable, Value: Sendable>: KeyPreservingLayer {
-    package typealias Decode = @Sendable (BaseValue, Key) throws -> Value
-    package typealias Encode = @Sendable (Value, Key) throws -> BaseValue
+package final class MapValuesLayer: ForwardingLayer {
+    private typealias Conversion = @Sendable (AnyValue, AnyKey) throws -> AnyValue
 
     package let info: LayerInfo
-    package let base: any Layer<Key, BaseValue>
+    package let base: AnyLayer
+    package let shortcuts: Shortcuts
 
     private let isCheap: Bool
-    private let decode: Decode
-    private let encode: Encode
+    private let valueType: Any.Type
+    private let decode: Conversion
+    private let encode: Conversion
 
     /// - Parameters:
     ///   - isCheap: Whether `decode` is trivial, and so may run in `peek` and on the caller's actor.
     ///   - decode: Nil for a write-only storage, which never calls it.
     ///   - encode: Nil for a read-only storage, which never calls it.
-    package init(
-        _ base: any Layer<Key, BaseValue>, name: String, isCheap: Bool = false, decode: Decode?, encode: Encode?
+    package init<Key: Hashable & Sendable, BaseValue: Sendable, Value: Sendable>(
+        _ base: Stack<Key, BaseValue>, name: String, isCheap: Bool = false,
+        decode: (@Sendable (BaseValue, Key) throws -> Value)?, encode: (@Sendable (Value, Key) throws -> BaseValue)?
     ) {
-        info = LayerInfo(name, over: [base.info])
-        self.base = base
+        let decode = decode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
+        let encode = encode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
+        info = LayerInfo(name, over: [base.layer.info])
+        self.base = base.layer
         self.isCheap = isCheap
-        self.decode = decode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
-        self.encode = encode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
+        self.decode = { AnyValue(try decode($0.as(), $1.as())) }
+        self.encode = { AnyValue(try encode($0.as(), $1.as())) }
+        valueType = Value.self
+        // A value that cannot be decoded is not "available at once". The read that follows throws the error.
+        shortcuts =
+            if isCheap, let hit = base.hit {
+                Shortcuts { (key: Key) -> Value? in hit(key).flatMap { try? decode($0, key) } }
+            } else {
+                Shortcuts()
+            }
     }
 
-    // A value that cannot be decoded is not "available at once". The read that follows throws the error.
-    package var shortcuts: Shortcuts<Key, Value> {
-        guard isCheap, let hit = base.shortcuts.hit else { return Shortcuts() }
-        return Shortcuts(hit: { [decode] key in hit(key).flatMap { try? decode($0, key) } })
-    }
-
-    package func peek(_ key: Key) -> Entry<Value>? {
+    package func peek(_ key: AnyKey) -> AnyEntry? {
         guard isCheap, let entry = base.peek(key) else { return nil }
         return try? entry.holding(decode(entry.value, key))
     }
 
-    package func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await base.read(key, tagging(request)).map { try decoded($0, key) }
+    package func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        var readings = await base.read(keys, forBase(request))
+        for position in keys.indices {
+            readings[position] = Result { try readings[position].get().map { try decoded($0, keys[position]) } }
+        }
+        return readings
     }
 
-    package func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        let found = try await base.read(batch: keys, tagging(request))
-        return Dictionary(uniqueKeysWithValues: try found.map { ($0.key, try decoded($0.value, $0.key)) })
-    }
-
-    package func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]?
-    {
+    package func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         let encodings = try mutations.map { Mutation(key: $0.key, entry: try encoded($0.entry, $0.key)) }
         guard let stored = try await base.apply(encodings, request) else { return nil }
-        return try Swift.zip(mutations, stored).map { given, stored in
+        return try zip(mutations, stored).map { given, stored in
             Mutation(key: given.key, entry: try result(stored.entry, ofWriting: given.entry, given.key))
         }
     }
 
-    package func update(
-        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
-    ) async throws -> Entry<Value>? {
-        let written = Locked<Entry<Value>?>(nil)
-        let stored = try await base.update(key, tagging(request)) { [self] current in
-            let shown: Entry<Value>?
+    package func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        let given = Locked(AnySteps())
+        let stored = try await base.edit(key, forBase(request)) { [self] current in
+            let shown: AnyEntry?
             do {
                 shown = try current.map { try decoded($0, key) }
             } catch  where request.excuses?(error) == true {
                 shown = nil
             }
-            let next = try transform(shown)
-            _ = written.withLock { [next] in exchange(&$0, with: next) }
-            return try encoded(next, key)
+            let steps = try editor(shown)
+            _ = given.withLock { exchange(&$0, with: steps) }
+            return try steps.map { try encoded($0, key) }
         }
-        return try result(stored, ofWriting: written.withLock { $0 }, key)
+        return Batch(of: try zip(stored, given.withLock { $0 }).map { try result($0, ofWriting: $1, key) })
     }
 
-    package func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
+    package func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] {
         base.observe(
             key,
             observer.adapted { [self] event in
-                switch (event.outcome, event.key) {
-                case (.entry(let make), let key?):
-                    event.recast(key: key, outcome: .entry { try self.decoded(make(), key) })
-                case (.absent, _): event.recast(key: event.key, outcome: .absent)
-                default: event.recast(key: event.key)
-                }
+                guard case .entry(let make) = event.outcome else { return event }
+                return event.recast(
+                    key: event.key,
+                    outcome: event.key.map { key in .entry { try self.decoded(make(), key) } } ?? .unknown)
             })
     }
 
     /// The fills beneath ask for their tags by the base's values. One that does not decode fails the read anyway.
-    private func tagging(_ request: Request) -> Request {
-        guard let tagger = request.tagger else { return request }
+    private func forBase(_ request: Request) -> Request {
         var request = request
-        request.tagger = { [decode] key, value in
-            guard let key = key as? Key, let value = value as? BaseValue else { return [] }
-            return (try? tagger(key, decode(value, key))) ?? []
-        }
+        // Only decoding tells whether there is a value.
+        request.needsValue = true
+        guard let tagger = request.tagger else { return request }
+        request.tagger = { [decode] key, value in (try? tagger(key, decode(value, key))) ?? [] }
         return request
     }
 
     /// Decodes what was stored only if the backend changed it.
-    private func result(_ stored: Entry<BaseValue>?, ofWriting given: Entry<Value>?, _ key: Key) throws -> Entry<Value>?
-    {
+    private func result(_ stored: AnyEntry?, ofWriting given: AnyEntry?, _ key: AnyKey) throws -> AnyEntry? {
         guard let stored else { return nil }
         if case .stored = stored.provenance, let given { return stored.holding(given.value) }
         return try decoded(stored, key)
     }
 
-    private func decoded(_ entry: Entry<BaseValue>, _ key: Key) throws -> Entry<Value> {
+    private func decoded(_ entry: AnyEntry, _ key: AnyKey) throws -> AnyEntry {
         do {
             return entry.holding(try decode(entry.value, key))
         } catch {
-            throw failure(error) { .undecodable(error, as: Value.self, layer: info.tierName, key: key) }
+            throw failure(error) { .undecodable(error, as: valueType, layer: info.tierName, key: key) }
         }
     }
 
-    private func encoded(_ entry: Entry<Value>?, _ key: Key) throws -> Entry<BaseValue>? {
+    private func encoded(_ entry: AnyEntry?, _ key: AnyKey) throws -> AnyEntry? {
         do {
             return try entry.map { $0.holding(try encode($0.value, key)) }
         } catch {
-            throw failure(error) { .unencodable(error, from: Value.self, layer: info.tierName, key: key) }
+            throw failure(error) { .unencodable(error, from: valueType, layer: info.tierName, key: key) }
         }
     }
 
     /// A codec's own `StorageError` stands, unless it would pass for a miss. The tier counts the error either way.
     private func failure(_ error: any Error, otherwise wrap: () -> StorageError) -> StorageError {
-        info.subtree.first(where: \.children.isEmpty)?.errors.add(1, ordering: .relaxed)
+        info.tiers.first?.errors.add(1, ordering: .relaxed)
         guard let error = error as? StorageError, error.code != .notFound else { return wrap() }
         return error
     }

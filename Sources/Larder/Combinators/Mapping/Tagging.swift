@@ -4,62 +4,60 @@ extension StorageProtocol {
     ///     let prices = cache.tagging { key, _ in [key.tenant] }.backed(by: database)
     ///     try await prices.removeAll(tagged: "acme")
     public func tagging(_ tags: @escaping @Sendable (Key, Value) -> Set<String>) -> Storage<Key, Value> {
-        Storage(TaggingLayer(layer, tags))
+        Storage(TaggingLayer(erased, tags))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     /// Adds tags to the copies that a tier in front makes of this storage's values.
     public func tagging(_ tags: @escaping @Sendable (Key, Value) -> Set<String>) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(TaggingLayer(readingLayer, tags))
+        ReadOnlyStorage(TaggingLayer(erasedReads, tags))
     }
 }
 
-private final class TaggingLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
+private final class TaggingLayer: ForwardingLayer {
     let info: LayerInfo
-    let base: any Layer<Key, Value>
+    let base: AnyLayer
 
-    private let tags: @Sendable (Key, Value) -> Set<String>
+    private let tags: @Sendable (AnyKey, AnyValue) -> Set<String>
 
-    init(_ base: any Layer<Key, Value>, _ tags: @escaping @Sendable (Key, Value) -> Set<String>) {
+    init<Key: Sendable, Value: Sendable>(_ base: AnyLayer, _ tags: @escaping @Sendable (Key, Value) -> Set<String>) {
         info = LayerInfo("tagging", over: [base.info])
         self.base = base
-        self.tags = tags
+        self.tags = { Set(tags($0.as(), $1.as()).map(\.nfc)) }
     }
 
-    var shortcuts: Shortcuts<Key, Value> { Shortcuts(hit: base.shortcuts.hit) }
+    var shortcuts: Shortcuts { base.shortcuts.hitOnly }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        tagged(try await base.read(key, tagging(request)), key)
+    func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
+
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        Batch(of: zip(keys, await base.read(keys, tagging(request))).map { key, read in read.map { tagged($0, key) } })
     }
 
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await base.read(batch: keys, tagging(request)).reduce(into: [:]) { $0[$1.key] = tagged($1.value, $1.key) }
-    }
-
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         if mutations.contains(where: { $0.entry != nil }) { try info.require(.tags) }
         return try await base.apply(mutations.map { Mutation(key: $0.key, entry: tagged($0.entry, $0.key)) }, request)
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
         try info.require(.tags)
-        return try await base.update(key, tagging(request)) { [self] in tagged(try transform($0), key) }
+        return try await base.edit(key, tagging(request)) { [self] in try editor($0).map { tagged($0, key) } }
     }
+
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] { base.observe(key, observer) }
 
     /// Has the fills beneath this layer tagged as well.
     private func tagging(_ request: Request) -> Request {
         var request = request
-        request.tagger = { [tags, above = request.tagger] key, value in
-            guard let key = key as? Key, let value = value as? Value else { return [] }
-            return Set(tags(key, value).map(\.nfc)).union(above?(key, value) ?? [])
-        }
+        request.needsValue = true
+        request.tagger = { [tags, above = request.tagger] in tags($0, $1).union(above?($0, $1) ?? []) }
         return request
     }
 
-    private func tagged(_ entry: Entry<Value>?, _ key: Key) -> Entry<Value>? {
+    private func tagged(_ entry: AnyEntry?, _ key: AnyKey) -> AnyEntry? {
         guard var entry else { return nil }
-        entry.metadata.tags.formUnion(tags(key, entry.value).map(\.nfc))
+        entry.metadata.tags.formUnion(tags(key, entry.value))
         return entry
     }
 }

@@ -7,7 +7,7 @@ extension StorageProtocol {
     public func breakingCircuit(
         afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
     ) -> Storage<Key, Value> {
-        Storage(GuardedLayer(layer, CircuitBreaker(threshold: failures, pause: pause)))
+        Storage(GuardedLayer(erased, CircuitBreaker(threshold: failures, pause: pause)))
     }
 }
 
@@ -16,7 +16,7 @@ extension ReadOnlyStorageProtocol {
     public func breakingCircuit(
         afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
     ) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(GuardedLayer(readingLayer, CircuitBreaker(threshold: failures, pause: pause)))
+        ReadOnlyStorage(GuardedLayer(erasedReads, CircuitBreaker(threshold: failures, pause: pause)))
     }
 }
 
@@ -25,7 +25,7 @@ extension WriteOnlyStorageProtocol {
     public func breakingCircuit(
         afterFailures failures: Int = 5, for pause: Duration = .seconds(30)
     ) -> WriteOnlyStorage<Key, Value> {
-        WriteOnlyStorage(GuardedLayer(writingLayer, CircuitBreaker(threshold: failures, pause: pause)))
+        WriteOnlyStorage(GuardedLayer(erasedWrites, CircuitBreaker(threshold: failures, pause: pause)))
     }
 }
 

@@ -1,7 +1,7 @@
 /// The policies above a tier, for I/O that it does in several steps. Each step is a call of its own to them.
 package struct Guards: Sendable {
     /// Outermost first.
-    private var steps: ArraySlice<(policy: any CallPolicy, call: Call)> = []
+    private var steps: [(policy: any CallPolicy, call: Call)] = []
 
     package init() {}
 
@@ -13,8 +13,9 @@ package struct Guards: Sendable {
 
     package func run<Success: Sendable>(_ body: @escaping @Sendable () async throws -> Success) async throws -> Success
     {
+        guard !steps.isEmpty else { return try await body() }
         var inner = self
-        guard let (policy, call) = inner.steps.popFirst() else { return try await body() }
+        let (policy, call) = inner.steps.removeFirst()
         return try await policy.run(call) { [inner] in try await inner.run(body) }
     }
 }

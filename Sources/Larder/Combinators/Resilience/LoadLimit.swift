@@ -5,18 +5,18 @@ extension StorageProtocol {
     ///
     /// An `update` reads too, and so counts.
     public func limitingConcurrentLoads(to limit: Int) -> Storage<Key, Value> {
-        Storage(GuardedLayer(layer, LoadLimit(limit)))
+        Storage(GuardedLayer(erased, LoadLimit(limit)))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     /// Lets at most `limit` reads of this storage run at once. The others wait their turn, and can be cancelled.
     public func limitingConcurrentLoads(to limit: Int) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(GuardedLayer(readingLayer, LoadLimit(limit)))
+        ReadOnlyStorage(GuardedLayer(erasedReads, LoadLimit(limit)))
     }
 }
 
-private struct LoadLimit: CallPolicy {
+struct LoadLimit: CallPolicy {
     let name: String
     private let slots: Slots
 

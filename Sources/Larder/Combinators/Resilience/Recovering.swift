@@ -5,7 +5,7 @@ extension StorageProtocol {
     ///
     /// The default is made up: it is not stored, listed or counted by `contains`. `update` starts from it.
     public func defaulting(to value: Value) -> Storage<Key, Value> {
-        Storage(RecoveringLayer(layer, defaultingTo: value))
+        Storage(RecoveringLayer(erased, coversFailures: false) { _ in value })
     }
 
     /// Answers any failed read but a cancelled one with what `recover` returns. A miss arrives as `.notFound`.
@@ -15,74 +15,75 @@ extension StorageProtocol {
     /// The value is made up: it is not stored, listed or counted by `contains`. `update` starts from it only on a
     /// true miss, and otherwise throws, so a value that could not be read is never overwritten.
     public func fallback(with recover: @escaping @Sendable (any Error) async throws -> Value) -> Storage<Key, Value> {
-        Storage(RecoveringLayer(layer, recover: recover))
+        Storage(RecoveringLayer(erased, recover: recover))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     /// Answers a true miss with `value`. A read that fails still throws.
     public func defaulting(to value: Value) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(RecoveringLayer(readingLayer, defaultingTo: value))
+        ReadOnlyStorage(RecoveringLayer(erasedReads, coversFailures: false) { _ in value })
     }
 
     /// Answers any failed read but a cancelled one with what `recover` returns. A miss arrives as `.notFound`.
     public func fallback(
         with recover: @escaping @Sendable (any Error) async throws -> Value
     ) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(RecoveringLayer(readingLayer, recover: recover))
+        ReadOnlyStorage(RecoveringLayer(erasedReads, recover: recover))
     }
 }
 
-private final class RecoveringLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
+private final class RecoveringLayer: ForwardingLayer {
     let info: LayerInfo
-    let base: any Layer<Key, Value>
+    let base: AnyLayer
 
     private let coversFailures: Bool
-    private let recover: @Sendable (any Error) async throws -> Value
+    private let recover: @Sendable (any Error) async throws -> AnyValue
 
-    init(
-        _ base: any Layer<Key, Value>, coversFailures: Bool = true,
-        recover: @escaping @Sendable (any Error) async throws -> Value
+    init<Value: Sendable>(
+        _ base: AnyLayer, coversFailures: Bool = true, recover: @escaping @Sendable (any Error) async throws -> Value
     ) {
         info = LayerInfo(coversFailures ? "fallback" : "defaulting", over: [base.info], masksRemovals: true)
         self.base = base
         self.coversFailures = coversFailures
-        self.recover = recover
+        self.recover = { AnyValue(try await recover($0)) }
     }
 
-    convenience init(_ base: any Layer<Key, Value>, defaultingTo value: Value) {
-        self.init(base, coversFailures: false) { _ in value }
-    }
+    /// An update's shortcut only changes an entry that is there.
+    var shortcuts: Shortcuts { base.shortcuts }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        do {
-            if let entry = try await base.read(key, request) { return entry }
-        } catch  where coversFailures && !(error is CancellationError || error is NotModified) {
+    func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
+
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        var request = request
+        if coversFailures { request.stopsAtFailure = false }
+        var readings = await base.read(keys, request)
+        let lacking = readings.positions { (try? $0.get()) == nil }
+        readings[lacking] = await lacking.each(stopsAtFailure: false) { [self, readings] position in
+            guard let error = readings[position].failure else { return try await standIn(forMissing: keys[position]) }
+            guard coversFailures, !(error is CancellationError || error is NotModified) else { throw error }
             try Task.checkCancellation()
             var entry = Entry(try await recover(error))
             entry.provenance = .recovered(error)
             return entry
         }
-        return try await standIn(forMissing: key)
+        return readings
     }
 
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        guard !coversFailures else { return try await readEach(keys, request) }
-        var found = try await base.read(batch: keys, request)
-        for key in keys where found[key] == nil { found[key] = try await standIn(forMissing: key) }
-        return found
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+        try await base.apply(mutations, request)
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await base.update(key, request, startingFrom: { try await standIn(forMissing: key) }, transform)
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try await base.edit(key, request, startingFrom: { try await standIn(forMissing: key) }, editor)
     }
 
-    func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
-        base.observe(key, observer.adapted(\.doubtingAbsence))
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] {
+        base.observe(key, observer.adapted(\.withoutAbsence))
     }
 
     /// A closure that throws the miss back leaves it a miss.
-    private func standIn(forMissing key: Key) async throws -> Entry<Value>? {
+    private func standIn(forMissing key: AnyKey) async throws -> AnyEntry? {
         do {
             var entry = Entry(try await recover(StorageError(.notFound, layer: info.tierName, key: key)))
             entry.provenance = .defaulted

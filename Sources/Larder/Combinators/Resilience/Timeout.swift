@@ -4,21 +4,21 @@ extension StorageProtocol {
     /// A write that timed out may still land, as ``StorageError/isOutcomeUnknown`` says. If it does, the copies in
     /// front are dropped.
     public func timingOut(after limit: Duration) -> Storage<Key, Value> {
-        Storage(GuardedLayer(layer, Timeout(limit: limit)))
+        Storage(GuardedLayer(erased, Timeout(limit: limit)))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     /// Throws `.unavailable` for a read that takes longer than `limit`, and cancels it.
     public func timingOut(after limit: Duration) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(GuardedLayer(readingLayer, Timeout(limit: limit)))
+        ReadOnlyStorage(GuardedLayer(erasedReads, Timeout(limit: limit)))
     }
 }
 
 extension WriteOnlyStorageProtocol {
     /// Throws `.unavailable` for a write that takes longer than `limit`, and cancels it. It may still land.
     public func timingOut(after limit: Duration) -> WriteOnlyStorage<Key, Value> {
-        WriteOnlyStorage(GuardedLayer(writingLayer, Timeout(limit: limit)))
+        WriteOnlyStorage(GuardedLayer(erasedWrites, Timeout(limit: limit)))
     }
 }
 

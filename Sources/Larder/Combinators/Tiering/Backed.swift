@@ -18,105 +18,95 @@ extension StorageProtocol {
     /// `onBackgroundFailure`. Writes and updates throw as before.
     public func backed(by back: some ReadOnlyStorageProtocol<Key, Value>, bypassingOutages: Bool) -> Storage<Key, Value>
     {
-        Storage(BackedLayer(front: layer, back: back.readingLayer, fills: true, bypassesOutages: bypassingOutages))
+        Storage(BackedLayer(front: erased, back: back.erasedReads, fills: true, bypassesOutages: bypassingOutages))
     }
 }
 
 extension ReadOnlyStorageProtocol {
     /// Reads from this storage first and from `back` on a miss. Nothing is kept, since this storage is read-only.
     public func backed(by back: some ReadOnlyStorageProtocol<Key, Value>) -> ReadOnlyStorage<Key, Value> {
-        ReadOnlyStorage(BackedLayer(front: readingLayer, back: back.readingLayer, fills: false))
+        ReadOnlyStorage(BackedLayer(front: erasedReads, back: back.erasedReads, fills: false))
     }
 }
 
-final class BackedLayer<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
+final class BackedLayer: ForwardingLayer {
     let info: LayerInfo
     /// The front, which takes every write.
-    let base: any Layer<Key, Value>
+    let base: AnyLayer
+    let overlay: Overlay
 
-    private let back: any Layer<Key, Value>
-    /// The reads of `back` that go around an unavailable front.
-    private let bypasses = SharedLoads<Key, Entry<Value>?>()
-    let readThrough: ReadThrough<Key, Value>
+    private let back: AnyLayer
+    private let source: Source
+    private let fills: Bool
+    private let droppedCopies = Broadcaster<AnyKey, AnyValue>()
 
-    init(front: any Layer<Key, Value>, back: any Layer<Key, Value>, fills: Bool, bypassesOutages: Bool = false) {
+    init(front: AnyLayer, back: AnyLayer, fills: Bool, bypassesOutages: Bool = false) {
         info = LayerInfo("backed", over: [front.info, back.info], masksRemovals: true, reachesOrigin: true)
         base = front
         self.back = back
-        let overlay = ReadThrough(overlay: front, loads: SharedLoads(), fills: fills, load: back.read)
-        readThrough = bypassesOutages ? overlay.markingOutages(of: info) : overlay
+        self.fills = fills
+        overlay = Overlay(front, fills: fills, bypassesOutages: bypassesOutages)
+        source = Source(back)
     }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        do {
-            return try await readThrough.read(key, request, author: self)
-        } catch let outage as FrontOutage where outage.layer === info {
-            base.info.report(outage.error)
-            let reservation = Reservation(for: .load)
-            reserve([key], reservation)
-            var request = request.withoutKnownOrigin
-            request.frontHoldsDeadlines = request.frontHoldsDeadlines || base.info.capabilities.contains(.metadata)
-            return try await bypasses.join(key, reservation: reservation, layer: back.info.tierName) {
-                [back, request] in
-                try await back.read(key, request)
-            }
-        }
+    var shortcuts: Shortcuts { base.shortcuts }
+
+    func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
+
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        guard request.depth == .origin, fills else { return await overlay.read(keys, request, from: source) }
+        var request = request
+        let isLost = Locked(false)
+        request.onLostFill = { isLost.withLock { $0 = true } }
+        let readings = await overlay.read(keys, request, from: source)
+        guard isLost.withLock({ $0 }) else { return readings }
+        // A fill may lapse or fail, but once a refresh has returned, the old copy must not show again.
+        let dropped = await Result.of { try await dropCopies(of: keys) }
+        return readings.map { reading in dropped.flatMap { reading } }
     }
 
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await readEach(keys, request)
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+        try await base.apply(mutations, request)
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
         // One read through the whole chain finds the seed. If each link sought its own, the reads would multiply.
-        guard !request.isSeededAbove else { return try await base.update(key, request, transform) }
+        guard !request.isSeededAbove else { return try await base.edit(key, request, editor) }
         var toFront = request
         toFront.isSeededAbove = true
-        return try await base.update(
+        return try await base.edit(
             key, toFront, startingFrom: { try await seed(key, request) },
-            unless: { [info] in $0.metadata.isFresh(at: info.now) }, transform)
+            unless: { [info] in $0.metadata.isFresh(at: info.now) }, editor)
+    }
+
+    func tend(_ key: AnyKey, _ upkeep: Upkeep) async throws {
+        // The deepest copy goes first, or a read in between would bring it to the front again.
+        try await back.tend(key, upkeep)
+        try await base.tend(key, upkeep)
+        if upkeep == .dropCopies, fills { try await dropCopies(of: Batch(key)) }
+    }
+
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] {
+        let ofBack: AnyObserver = observer.adapted { event in
+            guard case .change = event.cause else { return nil }
+            return event.secondHand()
+        }
+        return base.observe(key, observer.adapted(\.withoutAbsence)) + back.observe(key, ofBack)
+            + [droppedCopies.add(observer, forKey: key)]
+    }
+
+    private func dropCopies(of keys: Batch<AnyKey>) async throws {
+        defer { droppedCopies.publishUncertainty(about: Array(keys), Request()) }
+        try await base.evict(keys)
     }
 
     /// An update keeps its entry's deadlines, but not ones that have passed: its result would be lost at once.
-    private func seed(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
+    private func seed(_ key: AnyKey, _ request: Request) async throws -> AnyEntry? {
+        var request = request
+        request.awaitsRefresh = true
         guard var entry = try await read(key, request) else { return nil }
         if !entry.metadata.isUsable(at: info.now) { entry.metadata = EntryMetadata() }
         entry.isFromOrigin = false
         return entry
-    }
-
-    func renew(_ key: Key) async throws {
-        try await base.renew(key)
-        try await back.renew(key)
-    }
-
-    func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
-        base.observe(key, observer.adapted(\.doubtingAbsence))
-            + back.observe(
-                key,
-                observer.adapted { event in
-                    guard case .change = event.cause else { return nil }
-                    return event.secondHand()
-                })
-    }
-}
-
-/// Tells a front that is unavailable from a back that is.
-private struct FrontOutage: Error {
-    let layer: LayerInfo
-    let error: StorageError
-}
-
-extension ReadThrough {
-    fileprivate func markingOutages(of layer: LayerInfo) -> ReadThrough {
-        ReadThrough(
-            front: front, loads: loads,
-            look: { key, request in
-                do {
-                    return try await look(key, request)
-                } catch let error as StorageError where error.code == .unavailable {
-                    throw FrontOutage(layer: layer, error: error)
-                }
-            }, load: load, finish: finish)
     }
 }

@@ -1,14 +1,18 @@
 extension CombinedLayer {
-    private typealias Mutations = [Mutation<Key, Value>]
+    private typealias Mutations = [AnyMutation]
 
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         let keys = mutations.map(\.key)
         switch request.purpose {
-        case .write, .copy:
-            return try await writeThrough(keys, request) { try await back.apply(mutations, $0) }
+        case .direct, .copy:
+            return try await gates.run(keys) {
+                try await writeThrough(keys, request) { try await back.apply(mutations, $0) }
+            }
         case .fill:
-            return try await writeThrough(keys, request) { try await fillBack(mutations, $0) }
-        case .eviction:
+            return try await gates.run(keys, for: request) {
+                try await writeThrough(keys, request) { try await fillBack(mutations, $0) }
+            }
+        case .eviction, .wipe:
             return try await gates.run(keys) {
                 let outcome = await Result.of { try await back.apply(mutations, request) }
                 loads.supersede(keys)
@@ -18,24 +22,25 @@ extension CombinedLayer {
         }
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        // When only the front can hold a deadline, the update takes it from there.
-        let copy = back.info.capabilities.contains(.metadata) ? nil : front.peek(key)?.metadata
-        let stored = try await writeThrough([key], request) { request in
-            let entry = try await back.update(key, request) { current in
-                var current = current
-                if let copy, current?.metadata.expiresAt == nil {
-                    current?.metadata.expiresAt = copy.expiresAt
-                    current?.metadata.slidingLifetime = copy.slidingLifetime
-                }
-                do { return try transform(current) } catch { throw Declined(reason: error) }
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try await updates.run(key, request, editor, at: gates) { [self] editor in
+            // When only the front can hold a deadline, the update takes it from there.
+            let copy = back.info.capabilities.contains(.metadata) ? nil : front.peek(key)?.metadata
+            let stored = try await writeThrough([key], request) { request in
+                try await back.edit(key, request) { current in
+                    var current = current
+                    if let copy, current?.metadata.expiresAt == nil {
+                        current?.metadata.expiresAt = copy.expiresAt
+                        current?.metadata.slidingLifetime = copy.slidingLifetime
+                    }
+                    return try editor(current)
+                }.map { Mutation(key: key, entry: $0) }
             }
-            return [Mutation(key: key, entry: entry)]
+            return Batch(of: stored?.map(\.entry) ?? [])
         }
-        return stored?.first?.entry
     }
 
-    func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
+    func removeAll(in selection: Selection<AnyKey>, _ request: Request) async throws {
         if !request.staysInCaches { try info.require(selection.clearingCapability) }
         let signed = request.signed(by: self)
         try await gates.runAlone {
@@ -49,75 +54,72 @@ extension CombinedLayer {
             } catch {
                 loads.supersedeAll()
                 await keeper.dropAndWait([nil], sparing: signed.authors)
-                events.publishDoubt(about: [nil], request)
+                events.publishUncertainty(about: [nil], request)
                 throw error
             }
             if request.purpose != .eviction { events.publish(Event(cleared: selection, request)) }
         }
     }
 
-    /// Takes the gate, writes the back, supersedes loads, writes the front, and only then tells observers.
+    /// Under the gate: writes the back, supersedes loads, writes the front, and only then tells observers.
     private func writeThrough(
-        _ keys: [Key], _ request: Request, writeBack: (Request) async throws -> Mutations?
+        _ keys: [AnyKey], _ request: Request, writeBack: (Request) async throws -> Mutations?
     ) async throws -> Mutations? {
-        try await gates.run(keys, for: request) {
-            // The gate only orders this stack's writes. The reservation notices those of other stacks and processes.
-            let reservation = request.reservation ?? Reservation(for: .update)
-            defer { if request.reservation == nil { reservation.end() } }
-            var signed = request.signed(by: self, reservation: reservation)
-            if request.reservation == nil { try await prepareFront(keys, signed, reservation) }
+        // The gate only orders this stack's writes. The detector notices those of other stacks and processes.
+        let detector = request.detector ?? ChangeDetector(for: .update)
+        defer { if request.detector == nil { detector.end() } }
+        var signed = request.signed(by: self, detector: detector)
+        if request.detector == nil { try await prepareFront(keys, signed, detector) }
 
-            var toBack = signed
-            toBack.isSeededAbove = false
-            toBack.frontHoldsDeadlines = request.frontHoldsDeadlines || front.info.capabilities.contains(.metadata)
-            guard let stored = try await writingBack(keys, signed, { try await writeBack(toBack) }) else { return nil }
+        var toBack = signed
+        toBack.isSeededAbove = false
+        toBack.frontHoldsDeadlines = request.frontHoldsDeadlines || front.info.capabilities.contains(.metadata)
+        let stored: Mutations?
+        do {
+            stored = try await writeBack(toBack)
+        } catch {
+            // A write that threw may have landed all the same, so the front's copy cannot stay.
             loads.supersede(keys)
-
-            signed.frontHoldsDeadlines = request.frontHoldsDeadlines || back.info.capabilities.contains(.metadata)
-            await copy(stored, signed.forFront(request.purpose == .fill ? .fill : .copy, under: reservation))
-
-            guard request.purpose != .fill || !reservation.isSuperseded else { return stored }
-            events.publish(stored, request)
-            // Another writer's event may have gone out before this older one.
-            if reservation.isSuperseded { events.publishDoubt(about: keys, request) }
-            return stored
+            await keeper.dropAndWait(keys, sparing: signed.authors)
+            events.publishUncertainty(about: keys, signed)
+            throw error
         }
+        guard let stored, !stored.isEmpty else { return stored }
+        loads.supersede(keys)
+
+        signed.frontHoldsDeadlines = request.frontHoldsDeadlines || back.info.capabilities.contains(.metadata)
+        await copy(stored, of: keys, signed.forFront(request.purpose == .fill ? .fill : .copy, under: detector))
+
+        guard request.purpose != .fill || !detector.isSuperseded else { return stored }
+        events.publish(stored, request)
+        // Another writer's event may have gone out before this older one.
+        if detector.isSuperseded { events.publishUncertainty(about: keys, request) }
+        return stored
     }
 
-    private func prepareFront(_ keys: [Key], _ request: Request, _ reservation: Reservation) async throws {
-        front.reserve(keys, reservation)
+    private func prepareFront(_ keys: [AnyKey], _ request: Request, _ detector: ChangeDetector) async throws {
+        for key in keys { front.track(key, detector) }
         guard front.info.capabilities.contains(.persistence) else { return }
         // Otherwise a crash between the two writes would leave this front wrong for good.
         try await front.evict(keys, authors: request.authors)
-        if keys.count == 1 { await front.claim(keys[0], reservation, through: Guards()) }
-    }
-
-    /// A write that threw may have landed all the same, so the front's copy cannot stay.
-    private func writingBack(
-        _ keys: [Key], _ request: Request, _ write: () async throws -> Mutations?
-    ) async throws -> Mutations? {
-        do {
-            return try await write()
-        } catch let declined as Declined {
-            throw declined.reason
-        } catch {
-            loads.supersede(keys)
-            await keeper.dropAndWait(keys, sparing: request.authors)
-            events.publishDoubt(about: keys, request)
-            throw error
-        }
+        if keys.count == 1 { await front.claim(keys[0], detector, through: Guards()) }
     }
 
     /// The back has the write, so a front that cannot take it loses its copy and does not fail the call.
-    private func copy(_ stored: Mutations, _ request: Request) async {
+    private func copy(_ stored: Mutations, of keys: [AnyKey], _ request: Request) async {
+        let capabilities = front.info.capabilities
         // Only a single key can be claimed. Unclaimed, a copy could land after another node's newer write.
-        let isGuarded = stored.count == 1 || !front.info.capabilities.isSuperset(of: [.sharedUpdates, .watching])
+        let isGuarded = keys.count == 1 || !capabilities.isSuperset(of: [.sharedUpdates, .watching])
+        // Of an edit's steps, a front that does I/O only needs the last.
+        let copies =
+            keys.count == 1 && !capabilities.isDisjoint(with: [.persistence, .sharedUpdates])
+            ? Array(stored.suffix(1)) : stored
         do {
-            if isGuarded, keeper.acceptsCopies, try await front.apply(stored, request) != nil { return }
+            if isGuarded, keeper.acceptsCopies, try await front.apply(copies, request) != nil { return }
         } catch {
             front.info.report(error)
         }
-        await keeper.dropAndWait(stored.map(\.key), sparing: request.authors)
+        await keeper.dropAndWait(keys, sparing: request.authors)
     }
 
     /// A back that cannot take a fill, such as a full disk, must not stop the front from caching.
@@ -126,14 +128,10 @@ extension CombinedLayer {
             return try await back.apply(mutations, request)
         } catch  where !(error is CancellationError) {
             back.info.report(error)
+            request.onLostFill?()
             var request = request
             request.lifetime = .shorter(request.lifetime, back.info.lifetime)
             return mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: info.now) }) }
         }
     }
-}
-
-/// An update's transform threw, so nothing was written.
-private struct Declined: Error {
-    let reason: any Error
 }

@@ -8,7 +8,7 @@
 public func zip<Key, First, Second>(
     _ first: some StorageProtocol<Key, First>, _ second: some StorageProtocol<Key, Second>
 ) -> Storage<Key, (First, Second)> {
-    Storage(ZipLayer(first.layer, second.layer))
+    Storage(ZipLayer(first.asStorage().stack, second.asStorage().stack))
 }
 
 /// Joins three storages into one of triples, as `zip(_:_:)` does two.
@@ -16,14 +16,14 @@ public func zip<Key, First, Second, Third>(
     _ first: some StorageProtocol<Key, First>, _ second: some StorageProtocol<Key, Second>,
     _ third: some StorageProtocol<Key, Third>
 ) -> Storage<Key, (First, Second, Third)> {
-    Storage(zipLayers(first.layer, second.layer, third.layer))
+    Storage(zipLayers(first.asStorage().stack, second.asStorage().stack, third.asStorage().stack))
 }
 
 /// Joins two read-only storages into one of pairs. A key is missing unless both have it.
 public func zip<Key, First, Second>(
     _ first: some ReadOnlyStorageProtocol<Key, First>, _ second: some ReadOnlyStorageProtocol<Key, Second>
 ) -> ReadOnlyStorage<Key, (First, Second)> {
-    ReadOnlyStorage(ZipLayer(first.readingLayer, second.readingLayer))
+    ReadOnlyStorage(ZipLayer(first.asReadOnlyStorage().stack, second.asReadOnlyStorage().stack))
 }
 
 /// Joins three read-only storages into one of triples. A key is missing unless all have it.
@@ -31,14 +31,16 @@ public func zip<Key, First, Second, Third>(
     _ first: some ReadOnlyStorageProtocol<Key, First>, _ second: some ReadOnlyStorageProtocol<Key, Second>,
     _ third: some ReadOnlyStorageProtocol<Key, Third>
 ) -> ReadOnlyStorage<Key, (First, Second, Third)> {
-    ReadOnlyStorage(zipLayers(first.readingLayer, second.readingLayer, third.readingLayer))
+    ReadOnlyStorage(
+        zipLayers(first.asReadOnlyStorage().stack, second.asReadOnlyStorage().stack, third.asReadOnlyStorage().stack))
 }
 
 private func zipLayers<Key: Hashable & Sendable, First: Sendable, Second: Sendable, Third: Sendable>(
-    _ first: any Layer<Key, First>, _ second: any Layer<Key, Second>, _ third: any Layer<Key, Third>
-) -> any Layer<Key, (First, Second, Third)> {
-    MapValuesLayer(
-        ZipLayer(first, ZipLayer(second, third)), name: "triple", isCheap: true,
+    _ first: Stack<Key, First>, _ second: Stack<Key, Second>, _ third: Stack<Key, Third>
+) -> AnyLayer {
+    let rest = Stack<Key, (Second, Third)>(ZipLayer(second, third))
+    return MapValuesLayer(
+        Stack<Key, (First, (Second, Third))>(ZipLayer(first, rest)), name: "triple", isCheap: true,
         decode: { nested, _ in (nested.0, nested.1.0, nested.1.1) },
-        encode: { triple, _ in (triple.0, (triple.1, triple.2)) })
+        encode: { (triple: (First, Second, Third), _) in (triple.0, (triple.1, triple.2)) })
 }

@@ -1,56 +1,53 @@
 import Foundation
 
 /// Two layers that hold the halves of a pair.
-final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable>: Layer {
-    typealias Value = (First, Second)
-
+final class ZipLayer: Layer {
     let info: LayerInfo
-    let gates = KeyGates<Key>()
+    let gates = KeyGates<AnyKey>()
 
-    private let first: any Layer<Key, First>
-    private let second: any Layer<Key, Second>
-    private let events = Broadcaster<Key, Value>()
-    private let writes = PairWrites<Key, Value>()
+    private let first: AnyLayer
+    private let second: AnyLayer
+    private let join: @Sendable (AnyValue, AnyValue) -> AnyValue
+    private let firstHalf: @Sendable (AnyValue) -> AnyValue
+    private let secondHalf: @Sendable (AnyValue) -> AnyValue
+    private let events = Broadcaster<AnyKey, AnyValue>()
+    private let writes = PairWrites()
     /// The keys whose copy was written in part, and could not be dropped. They read as missing.
-    private let torn = Locked<Set<Key>>([])
+    private let torn = Locked<Set<AnyKey>>([])
 
-    init(_ first: any Layer<Key, First>, _ second: any Layer<Key, Second>) {
-        self.first = first
-        self.second = second
+    init<Key, First, Second>(_ one: Stack<Key, First>, _ other: Stack<Key, Second>) {
+        (first, second) = (one.layer, other.layer)
+        join = { AnyValue(($0.as(First.self), $1.as(Second.self))) }
+        firstHalf = { AnyValue($0.as((First, Second).self).0) }
+        secondHalf = { AnyValue($0.as((First, Second).self).1) }
         let (ofFirst, ofSecond) = (first.info.capabilities, second.info.capabilities)
         info = LayerInfo(
             "zip", over: [first.info, second.info],
             capabilities: ofFirst.intersection(ofSecond).subtracting([.atomicBatches, .sharedUpdates])
                 .union(ofFirst.union(ofSecond).intersection([.metadata, .persistence])),
-            ignoresFills: second.info.ignoresFills)
+            filledTiers: first.info.filledTiers + second.info.filledTiers, ignoresFills: second.info.ignoresFills)
     }
 
-    var shortcuts: Shortcuts<Key, Value> { Shortcuts() }
+    var shortcuts: Shortcuts { Shortcuts() }
 
-    func peek(_ key: Key) -> Entry<Value>? {
-        writes.peek(key) { isTorn(key) ? nil : Self.pair(first.peek(key), second.peek(key)) }
+    func peek(_ key: AnyKey) -> AnyEntry? {
+        writes.peek(key) { isTorn(key) ? nil : pair(first.peek(key), second.peek(key)) }
     }
 
-    func read(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        try await writes.read(key, takesWrittenPair: !request.bypassesCopies) {
-            isTorn(key) ? nil : try await readHalves(key, request)
-        }
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        await writes.read(keys, takesWrittenPair: !request.bypassesCopies) { await readHalves($0, request) }
     }
 
-    func read(batch keys: [Key], _ request: Request) async throws -> [Key: Entry<Value>] {
-        try await readEach(keys, request)
-    }
-
-    func keys(in selection: Selection<Key>) async throws -> KeyPage<Key> {
+    func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> {
         try info.require(.listing)
         return try await first.keys(in: selection).mapPages { [second] keys in
-            let found = try await second.read(batch: keys, Request())
+            let found = try await second.entries(forKeys: keys, Request())
             for entry in found.values { try entry.requireReadable() }
             return keys.filter { found[$0]?.isMadeUp == false }
         }
     }
 
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         if request.purpose == .fill, info.ignoresFills, mutations.contains(where: { $0.entry != nil }) {
             // One half would keep the loaded value, and pair it with whatever the origin in the other holds.
             return mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: info.now) }) }
@@ -58,16 +55,23 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
         return try await gates.run(mutations.map(\.key), for: request) { try await writeHalves(mutations, request) }
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await gates.run([key]) {
-            let current = try await Self.pair(
-                first.readForUpdate(key, signed(request)), second.readForUpdate(key, signed(request)))
-            let next = try transform(isTorn(key) ? nil : current)
-            return try await writeHalves([Mutation(key: key, entry: next)], request)?.first?.entry
+    /// Each step would be a write of both halves, so there is nothing to gain by taking more than the first.
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try await gates.run(Batch(key)) {
+            let halves = try await [
+                first.readForUpdate(key, signed(request)), second.readForUpdate(key, signed(request)),
+            ]
+            let current = isTorn(key) ? nil : pair(halves[0], halves[1])
+            guard let step = try editor(current).first else { return Steps() }
+            // A pair ends with the first of its halves. That deadline may be a mere copy's, and must not spread.
+            let keepsDeadline = current != nil && step?.metadata.expiresAt == current?.metadata.expiresAt
+            let deadlines = keepsDeadline ? halves.compactMap { $0?.metadata } : nil
+            let stored = try await writeHalves([Mutation(key: key, entry: step)], deadlines: deadlines, request)
+            return Steps(stored?.first?.entry)
         }
     }
 
-    func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
+    func removeAll(in selection: Selection<AnyKey>, _ request: Request) async throws {
         if request.purpose != .eviction { try info.require(selection.clearingCapability) }
         try await gates.runAlone {
             let clearHalves = { [self] in
@@ -78,62 +82,66 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
                 // A cleared half makes the pair missing, so readers need only wait if something takes its place.
                 try await info.masksRemovals ? writes.clear(clearHalves) : clearHalves()
             } catch {
-                events.publishDoubt(about: [nil], request)
+                events.publishUncertainty(about: [nil], request)
                 throw error
             }
             if request.purpose != .eviction { events.publish(Event(cleared: selection, request)) }
         }
     }
 
-    func renew(_ key: Key) async throws {
-        try await first.renew(key)
-        try await second.renew(key)
+    func tend(_ key: AnyKey, _ upkeep: Upkeep) async throws {
+        try await first.tend(key, upkeep)
+        try await second.tend(key, upkeep)
     }
 
-    func reserve(_ keys: [Key], _ reservation: Reservation) {
-        first.reserve(keys, reservation)
-        second.reserve(keys, reservation)
+    func track(_ key: AnyKey, _ detector: ChangeDetector) {
+        first.track(key, detector)
+        second.track(key, detector)
     }
 
-    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async {
-        await first.claim(key, reservation, through: guards)
-        await second.claim(key, reservation, through: guards)
+    func claim(_ key: AnyKey, _ detector: ChangeDetector, through guards: Guards) async {
+        await first.claim(key, detector, through: guards)
+        await second.claim(key, detector, through: guards)
     }
 
-    func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        let firstIsDone = first.invalidate(target, sparing: authors)
-        return second.invalidate(target, sparing: authors) && firstIsDone
+    func dropAtOnce(_ target: Target<AnyKey>, sparing authors: [Author]) -> Bool {
+        let firstIsDone = first.dropAtOnce(target, sparing: authors)
+        return second.dropAtOnce(target, sparing: authors) && firstIsDone
     }
 
-    func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
-        [events.add(info.masksRemovals ? observer.adapted(\.doubtingAbsence) : observer, forKey: key)]
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] {
+        [events.add(info.masksRemovals ? observer.adapted(\.withoutAbsence) : observer, forKey: key)]
             + first.observe(key, observer.adapted { [self] in $0.isAuthored(by: self) ? nil : $0.secondHand() })
             + second.observe(key, observer.adapted { [self] in $0.isAuthored(by: self) ? nil : $0.secondHand() })
     }
 
-    private func isTorn(_ key: Key) -> Bool { torn.withLock { $0.contains(key) } }
+    private func isTorn(_ key: AnyKey) -> Bool { torn.withLock { $0.contains(key) } }
 
-    private func readHalves(_ key: Key, _ request: Request) async throws -> Entry<Value>? {
-        let request = signed(request).withoutKnownOrigin
-        async let secondHalf = second.read(key, request)
-        return try await Self.pair(first.read(key, request), secondHalf)
+    private func readHalves(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        let (request, wasTorn) = (signed(request).withoutKnownOrigin, keys.map(isTorn))
+        async let seconds = second.read(keys, request)
+        let halves = await zip(first.read(keys, request), seconds)
+        return Batch(
+            of: zip(halves, wasTorn).map { halves, wasTorn in
+                Result { try wasTorn ? nil : pair(halves.0.get(), halves.1.get()) }
+            })
     }
 
     private func writeHalves(
-        _ mutations: [Mutation<Key, Value>], _ request: Request
-    ) async throws -> [Mutation<Key, Value>]? {
+        _ mutations: [AnyMutation], deadlines: [EntryMetadata]? = nil, _ request: Request
+    ) async throws -> [AnyMutation]? {
         let keys = mutations.map(\.key)
-        var stored: [Mutation<Key, Value>]?
+        var stored: [AnyMutation]?
         do {
             try await writes.write(keys) {
-                stored = try await writeBoth(mutations, request)
+                stored = try await writeBoth(mutations, deadlines: deadlines, request)
                 let readable = (stored ?? []).filter {
                     $0.entry?.metadata.isUsable(at: info.now) ?? !info.masksRemovals
                 }
                 return Dictionary(readable.map { ($0.key, $0.entry) }) { $1 }
             }
         } catch {
-            if request.purpose != .fill { events.publishDoubt(about: keys, request) }
+            if request.purpose != .fill { events.publishUncertainty(about: keys, request) }
             throw error
         }
         events.publish(stored ?? [], request)
@@ -141,14 +149,16 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     }
 
     private func writeBoth(
-        _ mutations: [Mutation<Key, Value>], _ request: Request
-    ) async throws -> [Mutation<Key, Value>]? {
+        _ mutations: [AnyMutation], deadlines: [EntryMetadata]? = nil, _ request: Request
+    ) async throws -> [AnyMutation]? {
         let keys = mutations.map(\.key)
-        let outcome = await Result.of { () -> [Mutation<Key, Value>]?? in
-            guard let firsts = try await write({ $0.0 }, of: mutations, to: first, request) else { return .some(nil) }
-            guard let seconds = try await write({ $0.1 }, of: mutations, to: second, request) else { return .none }
+        let outcome = await Result.of { () -> [AnyMutation]?? in
+            guard let firsts = try await write(firstHalf, of: mutations, to: first, deadline: deadlines?[0], request)
+            else { return .some(nil) }
+            guard let seconds = try await write(secondHalf, of: mutations, to: second, deadline: deadlines?[1], request)
+            else { return .none }
             torn.withLock { $0.subtract(keys) }
-            return Swift.zip(firsts, seconds).map { Mutation(key: $0.key, entry: Self.pair($0.entry, $1.entry)) }
+            return zip(firsts, seconds).map { Mutation(key: $0.key, entry: pair($0.entry, $1.entry)) }
         }
         if case .success(let stored?) = outcome { return stored }
         if request.carriesCopies {
@@ -160,12 +170,16 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
     }
 
     /// A layer that cannot hold a deadline turns down a copy that has one, so the deadline goes to the other alone.
-    private func write<Half>(
-        _ half: (Value) -> Half, of mutations: [Mutation<Key, Value>], to layer: any Layer<Key, Half>,
-        _ request: Request
-    ) async throws -> [Mutation<Key, Half>]? {
+    private func write(
+        _ half: (AnyValue) -> AnyValue, of mutations: [AnyMutation], to layer: AnyLayer,
+        deadline: EntryMetadata?, _ request: Request
+    ) async throws -> [AnyMutation]? {
         var request = signed(request)
         var halves = mutations.map { Mutation(key: $0.key, entry: $0.entry.map { $0.holding(half($0.value)) }) }
+        if let deadline {
+            halves[0].entry?.metadata.expiresAt = deadline.expiresAt
+            halves[0].entry?.metadata.slidingLifetime = deadline.slidingLifetime
+        }
         if info.capabilities.contains(.metadata), !layer.info.capabilities.contains(.metadata) {
             request.lifetime = nil
             for index in halves.indices {
@@ -185,10 +199,10 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
         return request
     }
 
-    private static func pair(_ first: Entry<First>?, _ second: Entry<Second>?) -> Entry<Value>? {
+    private func pair(_ first: AnyEntry?, _ second: AnyEntry?) -> AnyEntry? {
         guard let first, let second else { return nil }
         let (one, other) = (first.metadata, second.metadata)
-        var pair = Entry((first.value, second.value))
+        var pair = Entry(join(first.value, second.value))
         if let one = one.version, let other = other.version {
             pair.metadata.version = one &* 0x9E37_79B9_7F4A_7C15 &+ other
         }
@@ -203,7 +217,7 @@ final class ZipLayer<Key: Hashable & Sendable, First: Sendable, Second: Sendable
 }
 
 extension Provenance {
-    /// A pair is as doubtful as its more doubtful half.
+    /// A pair is as made up as the more made-up of its halves.
     fileprivate var rank: Int {
         switch self {
         case .stored: 0

@@ -32,7 +32,7 @@ struct GateSchedule<Key: Hashable> {
             || lines[key]?.contains { tickets[$0]?.hasTurn == false && tickets[$0]?.keys?.count != 1 } == true
     }
 
-    mutating func enter(_ keys: [Key]?) -> (id: TicketID, hasTurn: Bool) {
+    mutating func enter(_ keys: Batch<Key>?) -> (id: TicketID, hasTurn: Bool) {
         lastID += 1
         if let (id, key) = lone.take() { _ = book(id, for: [key]) }
         guard tickets.isEmpty, let keys, keys.count == 1 else {

@@ -8,7 +8,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         var schedule = GateSchedule<Key>()
         var sleepers: [TicketID: Promise<Void>] = [:]
 
-        mutating func enter(_ keys: [Key]?) -> (TicketID, turn: Promise<Void>?) {
+        mutating func enter(_ keys: Batch<Key>?) -> (TicketID, turn: Promise<Void>?) {
             let (ticket, hasTurn) = schedule.enter(keys)
             guard !hasTurn else { return (ticket, nil) }
             let turn = Promise<Void>()
@@ -26,9 +26,13 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
 
     package func isFree(_ key: Key) -> Bool { state.withLock { $0.schedule.isFree(key) } }
 
+    func areFree(_ keys: Batch<Key>) -> Batch<Bool> { state.withLock { keys.map($0.schedule.isFree) } }
+
     /// Runs `body` on the ``Worker``, holding the gates of `keys`.
-    package func run<Success>(_ keys: [Key], _ body: () async throws -> Success) async throws -> Success {
-        try await hold(keys, body)
+    package func run<Success>(
+        _ keys: some Sequence<Key>, _ body: () async throws -> Success
+    ) async throws -> Success {
+        try await hold(Batch(of: keys), body)
     }
 
     /// Runs `body` on the ``Worker``, holding the gate of every key.
@@ -36,48 +40,59 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         try await hold(nil, body)
     }
 
-    /// Works as ``run(_:_:)`` does if nobody holds or awaits any of the gates. Otherwise it returns nil at once.
+    /// Runs `body` on the ``Worker``, holding those gates of `keys` that nobody holds or awaits, and tells it which.
     ///
     /// It is for loads, which must never wait for a gate: its holder may be an update whose loader waits for them.
-    func runIfFree<Success>(_ keys: [Key], _ body: () async throws -> Success) async throws -> Success? {
+    func runOnFree<Success>(
+        _ keys: Batch<Key>, _ body: (_ isHeld: Batch<Bool>) async throws -> Success
+    ) async throws -> Success {
         try await Worker.run {
-            let ticket = state.withLock { keys.allSatisfy($0.schedule.isFree) ? $0.schedule.enter(keys).id : nil }
-            guard let ticket else { return nil }
-            defer { leave(ticket) }
-            return try await body()
+            let (isHeld, ticket) = state.withLock { state in
+                let isFree = keys.map(state.schedule.isFree)
+                let free = keys[isFree.positions { $0 }]
+                return (isFree, free.isEmpty ? nil : state.schedule.enter(free).id)
+            }
+            defer { ticket.map(leave) }
+            return try await body(isHeld)
         }
     }
 
-    /// Works as ``run(_:_:)`` does, but returns nil at once rather than queue behind work on several keys.
-    ///
-    /// It is for the writes that a read makes. Such work may be waiting for an update whose loader makes that read.
-    func runUnlessBehindBatch<Success>(_ keys: [Key], _ body: () async throws -> Success?) async throws -> Success? {
-        try await Worker.run {
-            let place = state.withLock { keys.contains(where: $0.schedule.isBehindBatch) ? nil : $0.enter(keys) }
+    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, rather than wait for them.
+    package func run<Success>(
+        _ keys: [Key], for request: Request, _ write: () async throws -> Success?
+    ) async throws -> Success? {
+        guard request.purpose == .fill, request.detector != nil else { return try await run(keys, write) }
+        guard request.bypassesCopies, keys.count == 1 else {
+            return try await runOnFree(Batch(of: keys)) { $0.contains(false) ? nil : try await write() }
+        }
+        // A refresh must not be lost to a mere promotion, so it waits, but not behind work on several keys. That may be
+        // waiting for an update of another key, whose loader has joined the refresh.
+        return try await Worker.run {
+            let place = state.withLock { $0.schedule.isBehindBatch(keys[0]) ? nil : $0.enter(Batch(keys[0])) }
             guard let (ticket, turn) = place else { return nil }
             defer { leave(ticket) }
-            if let turn { try await Slots.pausing { try await turn.value() } }
-            return try await body()
+            if let turn { try await Slots.pausing(during: turn.value) }
+            return try await write()
         }
     }
 
     /// Runs work that never suspends. If the gate is free it runs on the spot, since nobody can be left waiting.
     package func runBriefly<Success>(_ key: Key, _ body: () throws -> Success) async throws -> Success {
-        let ticket = state.withLock { $0.schedule.isFree(key) ? $0.schedule.enter([key]).id : nil }
-        guard let ticket else { return try await hold([key], body) }
+        let ticket = state.withLock { $0.schedule.isFree(key) ? $0.schedule.enter(Batch(key)).id : nil }
+        guard let ticket else { return try await hold(Batch(key), body) }
         defer { leave(ticket) }
         return try body()
     }
 
     /// Runs `body` on the spot, holding the gate of `key`. Returns nil without running it if any gate is in use.
     func runIfIdle<Success>(_ key: Key, _ body: () throws -> Success?) rethrows -> Success? {
-        let ticket = state.withLock { $0.schedule.isIdle ? $0.schedule.enter([key]).id : nil }
+        let ticket = state.withLock { $0.schedule.isIdle ? $0.schedule.enter(Batch(key)).id : nil }
         guard let ticket else { return nil }
         defer { leave(ticket) }
         return try body()
     }
 
-    private func hold<Success>(_ keys: [Key]?, _ body: () async throws -> Success) async throws -> Success {
+    private func hold<Success>(_ keys: Batch<Key>?, _ body: () async throws -> Success) async throws -> Success {
         try await Worker.run {
             let (ticket, turn) = state.withLock { $0.enter(keys) }
             defer { leave(ticket) }

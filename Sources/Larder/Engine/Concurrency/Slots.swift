@@ -55,6 +55,8 @@ final class Slots: Sendable {
     /// There is always at least one slot.
     init(_ count: Int) { state = Locked(State(free: max(count, 1))) }
 
+    var isFree: Bool { state.withLock { $0.free > 0 } }
+
     var waitingCount: Int { state.withLock { $0.begun.count + $0.fresh.count } }
 
     /// Waits for someone else's work, which may itself be waiting for one of this task's slots.
@@ -65,7 +67,7 @@ final class Slots: Sendable {
     /// Runs `body` on the ``Worker`` once a slot is free.
     func run<Success>(_ body: () async throws -> Success) async throws -> Success {
         // A lease of these same slots, or of slots whose holders these wait for, cannot be kept meanwhile.
-        let kept = Self.leases.filter { $0.slots.node.beginWaiting(for: node) }
+        let kept = Self.leases.filter { $0.slots.node.beginWaiting(for: node) == .none }
         defer { for lease in kept { lease.slots.node.endWaiting(for: node) } }
         let circular = Self.leases.filter { lease in !kept.contains { $0 === lease } }
         return try await Worker.run {

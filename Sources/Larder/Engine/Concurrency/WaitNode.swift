@@ -1,29 +1,52 @@
 /// A place in the graph of who waits for whom, which is kept free of circles.
-final class WaitNode: Sendable {
-    /// How often each node waits for each other. A waiter keeps both ends of its edge alive.
-    private static let graph = Locked<[ObjectIdentifier: [ObjectIdentifier: Int]]>([:])
+///
+/// Unchecked: its state is only touched under the graph's lock. A subclass says why its own is safe.
+class WaitNode: @unchecked Sendable {
+    enum Circle {
+        case none
+        /// It leads through a node that does several jobs, so the jobs themselves may not wait for each other.
+        case apparent
+        case real
+    }
 
-    private var id: ObjectIdentifier { ObjectIdentifier(self) }
+    /// The shared work that the current task does, and how many such pieces of work it is nested in.
+    @TaskLocal static var current: (node: WaitNode, depth: Int)?
 
-    /// Records that this node waits for `other`. Returns false, recording nothing, if that would close a circle.
-    func beginWaiting(for other: WaitNode) -> Bool {
-        Self.graph.withLock { graph in
-            var unvisited = [other.id]
-            var visited: Set<ObjectIdentifier> = []
-            while let node = unvisited.popLast() {
-                if node == id { return false }
-                if visited.insert(node).inserted, let edges = graph[node] { unvisited += edges.keys }
+    private static let graph = Locked(())
+
+    private var awaited: [ObjectIdentifier: (node: WaitNode, count: Int)] = [:]
+
+    /// Whether the node stands for several jobs. It must not change once others can wait for the node.
+    var isShared: Bool { false }
+
+    /// Records that this node waits for `other`, unless that would close a circle.
+    final func beginWaiting(for other: WaitNode) -> Circle {
+        Self.graph.withLock { _ in
+            guard other.leads(to: self, through: { _ in true }) else {
+                awaited[ObjectIdentifier(other), default: (other, 0)].count += 1
+                return .none
             }
-            graph[id, default: [:]][other.id, default: 0] += 1
-            return true
+            return other.leads(to: self) { !$0.isShared } ? .real : .apparent
         }
     }
 
-    func endWaiting(for other: WaitNode) {
-        Self.graph.withLock { graph in
-            graph[id]?[other.id]? -= 1
-            if graph[id]?[other.id] == 0 { graph[id]?[other.id] = nil }
-            if graph[id]?.isEmpty == true { graph[id] = nil }
+    final func endWaiting(for other: WaitNode) {
+        Self.graph.withLock { _ in
+            let id = ObjectIdentifier(other)
+            awaited[id]?.count -= 1
+            if awaited[id]?.count == 0 { awaited[id] = nil }
         }
+    }
+
+    private func leads(to target: WaitNode, through isPassable: (WaitNode) -> Bool) -> Bool {
+        guard self === target || !awaited.isEmpty else { return false }
+        var unvisited = [self]
+        var visited: Set<ObjectIdentifier> = []
+        while let node = unvisited.popLast() {
+            guard isPassable(node), visited.insert(ObjectIdentifier(node)).inserted else { continue }
+            if node === target { return true }
+            unvisited += node.awaited.values.map(\.node)
+        }
+        return false
     }
 }

@@ -17,15 +17,43 @@ package final class Worker: TaskExecutor {
     private let state = Locked(State())
     private let rescuers = ThreadPool(name: "larder.worker", limit: ProcessInfo.processInfo.activeProcessorCount)
 
-    /// Runs `body` on the worker, as part of the current task.
+    /// Runs `body` on the worker, with the caller's task-local values and cancellation.
     package static func run<Success>(_ body: () async throws -> Success) async throws -> Success {
-        try await withTaskExecutorPreference(executor) { try await body() }
+        let executor = executor.asUnownedTaskExecutor()
+        if withUnsafeCurrentTask(body: { $0?.unownedTaskExecutor == executor }) { return try await body() }
+        // Moving the caller's own task would change thread twice, even for work that never suspends.
+        return try await withoutActuallyEscaping(body) { body in
+            let (loan, errand) = (Loan(body), Errand())
+            await withTaskCancellationHandler {
+                await errand.start { await loan.run() }.value
+            } onCancel: {
+                errand.cancel()
+            }
+            return try loan.outcome.get()
+        }
+    }
+
+    /// Runs `body` to its end on the worker, even if the caller is cancelled.
+    package static func uninterrupted<Success: Sendable>(
+        _ body: @escaping @Sendable () async throws -> Success
+    ) async throws -> Success {
+        try await start { await Result.of(body) }.value.get()
     }
 
     /// Starts a task on the worker that has the caller's task-local values but not its cancellation.
+    ///
+    /// - Parameter inline: Whether it may run on the calling thread until it first suspends. Never from an actor.
     @discardableResult
-    package static func start<Success>(_ body: @escaping @Sendable () async -> Success) -> Task<Success, Never> {
-        Task(executorPreference: executor, operation: body)
+    package static func start<Success>(
+        inline: Bool = false, _ body: @escaping @Sendable () async -> Success
+    ) -> Task<Success, Never> {
+        // A simulation tries both, since other threads can come between the steps of an inline task too.
+        if inline, Outside.simulation?.randomNumber().isMultiple(of: 2) ?? true,
+            #available(macOS 26, iOS 26, tvOS 26, watchOS 26, visionOS 26, *)
+        {
+            return Task.immediate(executorPreference: executor, operation: body)
+        }
+        return Task(executorPreference: executor, operation: body)
     }
 
     /// Starts a task on the worker that belongs to no caller.
@@ -90,5 +118,19 @@ package final class Worker: TaskExecutor {
         case TaskPriority.medium.rawValue...: .default
         default: .utility
         }
+    }
+}
+
+/// A closure that is lent to another task, and its outcome.
+///
+/// Unchecked: the lender does nothing until that task has ended, so the two never touch it at once.
+private final class Loan<Success>: @unchecked Sendable {
+    private(set) var outcome: Result<Success, any Error> = .failure(CancellationError())
+    private var body: (() async throws -> Success)?
+
+    init(_ body: @escaping () async throws -> Success) { self.body = body }
+
+    func run() async {
+        if let body = body.take() { outcome = await .of(body) }
     }
 }

@@ -56,15 +56,20 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
     /// Publishes mutations that have landed. Evictions are nobody's business.
     package func publish(_ mutations: [Mutation<Key, Value>], _ request: Request) {
         guard observerCount > 0, request.purpose != .eviction else { return }
+        // Often the only observer is the stack in front, which made the write.
+        let isHeard = state.withLock { state in
+            state.observers.count > 1 || state.observers[nil]?.values.contains { $0.hears(request.authors) } ?? true
+        }
+        guard isHeard else { return }
         for mutation in mutations { publish(Event(mutation, request)) }
     }
 
     /// Tells observers to read `keys` again, though no change is known to have happened.
-    package func publishDoubt(about keys: [Key?], _ request: Request) {
+    package func publishUncertainty(about keys: [Key?], _ request: Request) {
         guard observerCount > 0, request.purpose != .eviction else { return }
         for key in keys {
             var event = Event<Key, Value>(
-                key: key, cause: request.purpose == .fill && key != nil ? .fill : .failedWrite, authors: request.authors
+                key: key, cause: request.purpose == .fill && key != nil ? .fill : .uncertain, authors: request.authors
             )
             event.isFleeting = request.isFleeting
             publish(event)
@@ -80,7 +85,8 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
                 event.key == nil
                 ? Outside.ordered(state.observers.keys).compactMap { state.observers[$0] }
                 : [state.observers[event.key], state.observers[nil]].compactMap(\.self)
-            let steps = groups.flatMap(Outside.ordered(valuesOf:)).compactMap { observer in
+            let steps = groups.flatMap(Outside.ordered(valuesOf:)).compactMap { observer -> (@Sendable () -> Void)? in
+                guard observer.hears(event.authors) else { return nil }
                 let event = observer.wantsValues ? event : event.recast(key: event.key)
                 return observer.receive { event }
             }

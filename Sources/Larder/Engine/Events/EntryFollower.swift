@@ -19,6 +19,7 @@ package final class EntryFollower<Key: Hashable & Sendable, Value: Sendable>: Se
     private let layer: any Layer<Key, Value>
     private let key: Key
     private let buffer = EventBuffer<Key, Value>(capacity: 512)
+    private let refills = RefillLimit()
     private let registrations: [Registration]
     private let state: Locked<State>
 
@@ -72,7 +73,7 @@ package final class EntryFollower<Key: Hashable & Sendable, Value: Sendable>: Se
             if event.isFleeting { return nil }
         }
         buffer.removeAll()
-        var request = Request()
+        var request = refills.limiting(Request(), after: event.cause)
         // If a read that follows a fill has to load, that fill was not kept, and neither may the next one be.
         request.isFleeting = event.cause == .fill
         let entry = try await layer.read(key, request)

@@ -54,7 +54,7 @@ package struct Event<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     }
 
     /// The event for a layer that may show another value where its base has none.
-    package var doubtingAbsence: Self {
+    package var withoutAbsence: Self {
         if case .absent = outcome { recast(key: key) } else { self }
     }
 }
@@ -63,8 +63,8 @@ package enum EventCause: Sendable, Equatable {
     /// The only cause that `changes()` shows.
     case change(StorageChangeKind)
     case fill
-    /// A write threw, and may or may not have landed.
-    case failedWrite
+    /// A read may now give something else, though no change is known: a write threw, or a copy was dropped.
+    case uncertain
     /// Changes by other processes can no longer be heard.
     case watchLost
     case watchRestored
@@ -76,4 +76,12 @@ package enum EventOutcome<Value: Sendable>: Sendable {
     case entry(@Sendable () throws -> Entry<Value>)
     case absent
     case unknown
+
+    func map<Other>(_ transform: @escaping @Sendable (Value) -> Other) -> EventOutcome<Other> {
+        switch self {
+        case .entry(let make): .entry { try make().map(transform) }
+        case .absent: .absent
+        case .unknown: .unknown
+        }
+    }
 }

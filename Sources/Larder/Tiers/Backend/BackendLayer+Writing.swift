@@ -1,100 +1,108 @@
 extension BackendLayer {
-    package func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]?
-    {
-        if context.isOrigin, request.staysInCaches { return mutations.map { stamped($0, request) } }
-        try context.admit(request)
+    package func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+        if tier.isOrigin, request.staysInCaches { return mutations.map { stamped($0, request) } }
+        try tier.admit(request)
         if mutations.count == 1, let stored = try commitAtOnce(mutations[0], request) { return stored }
-        func write() async throws -> [Mutation<Key, Value>]? {
-            guard request.reservation?.isSuperseded != true else { return nil }
-            guard mutations.count == 1 else { return try await commit(batch: mutations, request) }
-            let condition = try request.reservation?.condition(for: context) ?? .always
-            return try await commit(mutations[0], if: condition, request).map { [$0] }
+        return try await tier.gates.run(mutations.map(\.key), for: request) {
+            guard request.detector?.isSuperseded != true else { return nil }
+            let conditions = try mutations.map { try request.detector?.condition(for: tier, key: $0.key) }
+            if mutations.count == 1 {
+                return try await commit(mutations, if: conditions[0] ?? .always, request)
+            }
+            guard conditions.contains(where: { $0 != nil }) else { return try await commit(batch: mutations, request) }
+            // Each claimed key has a condition of its own. The writes overlap, so that they can share a commit.
+            let outcomes = await Batch(of: zip(mutations, conditions)).each(stopsAtFailure: true) {
+                try await self.commit([$0], if: $1 ?? .always, request)?.first
+            }
+            let stored = try outcomes.compactMap { try $0.get() }
+            return stored.count == mutations.count ? stored : nil
         }
-        let (keys, isLoaded) = (mutations.map(\.key), request.purpose == .fill && request.reservation != nil)
-        return try await isLoaded ? context.gates.runUnlessBehindBatch(keys, write) : context.gates.run(keys, write)
     }
 
-    package func update(
-        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
-    ) async throws -> Entry<Value>? {
-        try context.admit(request)
-        return try await context.gates.run([key]) {
+    package func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try tier.admit(request)
+        return try await tier.updates.run(key, request, editor, at: tier.gates) { [self] editor in
             while true {
-                var (current, condition): (Entry<Value>?, WriteCondition) = (nil, .always)
+                var (current, condition): (AnyEntry?, WriteCondition) = (nil, .always)
                 do {
                     current = try await self.current(key)
                     condition = self.condition(unchangedFrom: current)
                 } catch  where request.excuses?(error) == true {
                     // A damaged entry has no version for the write to depend on.
                 }
-                let mutation = Mutation(key: key, entry: try transform(current))
-                if let stored = try await commit(mutation, if: condition, request) { return stored.entry }
+                let steps: [AnyMutation] = try editor(current).map { Mutation(key: key, entry: $0) }
+                guard !steps.isEmpty else { return Steps() }
+                if let stored = try await commit(steps, if: condition, request) {
+                    return Batch(of: stored.map(\.entry))
+                }
                 try Task.checkCancellation()
             }
         }
     }
 
-    package func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
-        if context.isOrigin, request.staysInCaches { return }
+    package func removeAll(in selection: Selection<AnyKey>, _ request: Request) async throws {
+        if tier.isOrigin, request.staysInCaches { return }
         try info.require(selection.clearingCapability)
-        try context.admit(request)
-        try await context.gates.runAlone {
-            context.reservations.supersede(nil, sparing: request.authors)
+        try tier.admit(request)
+        try await tier.gates.runAlone {
+            tier.detectors.supersede(nil, sparing: request.authors)
             let outcome = await Result.of { try await clear(selection) }
-            context.reservations.supersede(nil, sparing: request.authors)
+            tier.detectors.supersede(nil, sparing: request.authors)
             if case .failure(let error) = outcome {
-                context.events.publishDoubt(about: [nil], request)
+                tier.events.publishUncertainty(about: [nil], request)
                 throw error
             }
-            if request.purpose != .eviction { context.events.publish(Event(cleared: selection, request)) }
+            if request.purpose != .eviction { tier.events.publish(Event(cleared: selection, request)) }
         }
     }
 
-    package func renew(_ key: Key) async throws {
-        guard info.capabilities.contains(.metadata) else { return }
-        // A renewal is part of a read, and the next read will make up for one that lapses.
-        _ = try await context.gates.runUnlessBehindBatch([key]) { () -> Void? in
-            guard let current = try await current(key), let renewed = current.metadata.renewed(at: info.now) else {
-                return nil
-            }
+    package func tend(_ key: AnyKey, _ upkeep: Upkeep) async throws {
+        guard upkeep == .renew, info.capabilities.contains(.metadata) else { return }
+        // A renewal is part of a read. It neither waits for the gate nor reads under it, and the next read makes up for
+        // one that lapses.
+        let detector = ChangeDetector(for: .update, on: key, in: self)
+        defer { detector.end() }
+        guard let current = try await current(key), let renewed = current.metadata.renewed(at: info.now) else { return }
+        try await tier.gates.runOnFree(Batch(key)) { isHeld in
+            guard isHeld[0], !detector.isSuperseded, !detector.sawFill else { return }
             // A conflict means that a newer write has brought its own deadline.
             let mutation = Mutation(key: key, entry: Entry(current.value, metadata: renewed))
             _ = try await write(mutation, if: condition(unchangedFrom: current))
-            return ()
         }
     }
 
     /// Writes without suspending, and so without the ``Worker``. Returns nil if there is anything to wait for.
     ///
     /// It is only tried on a tier that is not being written, since writers that meet would mostly have to start again.
-    private func commitAtOnce(_ mutation: Mutation<Key, Value>, _ request: Request) throws -> [Mutation<Key, Value>]? {
-        guard request.reservation == nil, let backend = immediateBackend, backend.writesAtOnce else { return nil }
-        return try context.gates.runIfIdle(mutation.key) { () -> [Mutation<Key, Value>]? in
+    private func commitAtOnce(_ mutation: AnyMutation, _ request: Request) throws -> [AnyMutation]? {
+        guard request.detector == nil, backend.writesAtOnce else { return nil }
+        return try tier.gates.runIfIdle(mutation.key) { () -> [AnyMutation]? in
             let mutation = stamped(mutation, request)
-            context.reservations.noteWrite(of: mutation.key, request)
+            tier.detectors.noteWrite(of: mutation.key, request)
             let kept = keepable(mutation, request)
             let outcome = Result { try backend.writeAtOnce(kept) ? [mutation] : nil }
             return try announce(outcome.mapError { failure($0, of: kept) }, of: [mutation.key], request)
         }
     }
 
-    /// Writes under the key's gate. Returns nil if the condition did not hold.
+    /// Writes the last of one key's `steps` under its gate, and announces all. Nil if the condition did not hold.
     private func commit(
-        _ mutation: Mutation<Key, Value>, if condition: WriteCondition, _ request: Request
-    ) async throws -> Mutation<Key, Value>? {
-        let mutation = stamped(mutation, request)
-        let stored = try await announcing([mutation.key], request) {
-            let kept = keepable(mutation, request)
+        _ steps: [AnyMutation], if condition: WriteCondition, _ request: Request
+    ) async throws -> [AnyMutation]? {
+        var steps = steps.map { stamped($0, request) }
+        let last = steps.count - 1
+        return try await announcing([steps[last].key], request) {
+            let kept = keepable(steps[last], request)
             guard let stored = try await write(kept, if: condition) else { return nil }
-            return [kept.entry == nil ? mutation : stored]
+            if kept.entry != nil { steps[last] = stored }
+            return steps
         }
-        return stored?.first
     }
 
-    private func commit(batch: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
-        guard info.capabilities.contains(.atomicBatches) || backend is any PipeliningBackend else {
-            var stored: [Mutation<Key, Value>] = []
-            for mutation in batch { stored.append(try await commit(mutation, if: .always, request) ?? mutation) }
+    private func commit(batch: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+        guard backend.writesBatches else {
+            var stored: [AnyMutation] = []
+            for mutation in batch { stored += try await commit([mutation], if: .always, request) ?? [mutation] }
             return stored
         }
         let batch = batch.map { stamped($0, request) }
@@ -104,42 +112,40 @@ extension BackendLayer {
         }
     }
 
-    /// Tells reservations and observers of a write. Call it while holding the gates of `keys`.
+    /// Tells detectors and observers of a write. Call it while holding the gates of `keys`.
     ///
-    /// Reservations hear twice: before, so that no reader joins an old load once the new value can be seen, and
+    /// ChangeDetectors hear twice: before, so that no reader joins an old load once the new value can be seen, and
     /// after, for those that were made while the write was under way.
     package func announcing(
-        _ keys: [Key], _ request: Request, _ write: () async throws -> [Mutation<Key, Value>]?
-    ) async throws -> [Mutation<Key, Value>]? {
-        for key in keys { context.reservations.noteWrite(of: key, request) }
-        let heardBefore = context.reportedChanges.load(ordering: .sequentiallyConsistent)
+        _ keys: [AnyKey], _ request: Request, _ write: () async throws -> [AnyMutation]?
+    ) async throws -> [AnyMutation]? {
+        for key in keys { tier.detectors.noteWrite(of: key, request) }
+        let heardBefore = tier.reportedChanges.load(ordering: .sequentiallyConsistent)
         let stored = try announce(await Result.of(write), of: keys, request)
         // Another process may have written after this, and been heard of while the reply was on its way.
-        if stored != nil, request.purpose != .fill,
-            context.reportedChanges.load(ordering: .sequentiallyConsistent) != heardBefore
+        if stored != nil, request.purpose != .eviction,
+            tier.reportedChanges.load(ordering: .sequentiallyConsistent) != heardBefore
         {
-            context.events.publishDoubt(about: keys, request)
+            tier.events.publishUncertainty(about: keys, Request(authors: request.authors))
         }
         return stored
     }
 
     private func announce(
-        _ outcome: Result<[Mutation<Key, Value>]?, any Error>, of keys: [Key], _ request: Request
-    ) throws -> [Mutation<Key, Value>]? {
-        for key in keys { context.reservations.noteWrite(of: key, request) }
+        _ outcome: Result<[AnyMutation]?, any Error>, of keys: [AnyKey], _ request: Request
+    ) throws -> [AnyMutation]? {
+        for key in keys { tier.detectors.noteWrite(of: key, request) }
         switch outcome {
-        case .success(let stored): context.events.publish(stored ?? [], request)
+        case .success(let stored): tier.events.publish(stored ?? [], request)
         // Reading again after a failed fill would only cause the next one.
         case .failure where request.purpose == .fill: break
-        case .failure: context.events.publishDoubt(about: keys, request)
+        case .failure: tier.events.publishUncertainty(about: keys, request)
         }
         return try outcome.get()
     }
 
     /// Returns nil if the condition did not hold.
-    private func write(_ mutation: Mutation<Key, Value>, if condition: WriteCondition) async throws -> Mutation<
-        Key, Value
-    >? {
+    private func write(_ mutation: AnyMutation, if condition: WriteCondition) async throws -> AnyMutation? {
         do {
             guard var revised = try await backend.write(mutation, if: condition) else { return mutation }
             revised.provenance = .revised
@@ -151,35 +157,35 @@ extension BackendLayer {
         }
     }
 
-    private func failure(_ error: any Error, of mutation: Mutation<Key, Value>) -> any Error {
-        context.failure(error, mutation.entry == nil ? "removing" : "writing", key: mutation.key)
+    private func failure(_ error: any Error, of mutation: AnyMutation) -> any Error {
+        tier.failure(error, mutation.entry == nil ? "removing" : "writing", key: mutation.key)
     }
 
-    private func clear(_ selection: Selection<Key>) async throws {
+    private func clear(_ selection: Selection<AnyKey>) async throws {
         // Claims go first: a fill that gets in before its claim has ended leaves an entry that the clearing finds.
-        try await attempt("clearing") { try await claimingBackend?.endClaims(matching: selection.query) }
+        try await attempt("clearing") { try await backend.endClaims(matching: selection.query) }
         guard selection.filter != nil else {
             return try await attempt("clearing") { try await backend.removeAll(matching: selection.query) }
         }
-        var page: KeyPage<Key>? = try await keys(in: selection)
+        var page: KeyPage<AnyKey>? = try await keys(in: selection)
         while let current = page {
-            let removals = current.keys.map { Mutation<Key, Value>(key: $0, entry: nil) }
+            let removals = current.keys.map { AnyMutation(key: $0, entry: nil) }
             if !removals.isEmpty { _ = try await commit(batch: removals, Request(.eviction)) }
             page = try await current.next?()
         }
     }
 
-    private func condition(unchangedFrom entry: Entry<Value>?) -> WriteCondition {
+    private func condition(unchangedFrom entry: AnyEntry?) -> WriteCondition {
         info.capabilities.contains(.sharedUpdates) ? .unchanged(from: entry?.metadata) : .always
     }
 
-    private func stamped(_ mutation: Mutation<Key, Value>, _ request: Request) -> Mutation<Key, Value> {
+    private func stamped(_ mutation: AnyMutation, _ request: Request) -> AnyMutation {
         Mutation(key: mutation.key, entry: mutation.entry.map { request.stamped($0, at: info.now) })
     }
 
     /// Turns a copy into a removal if it has already expired, or if this tier would keep it past its deadline.
-    private func keepable(_ mutation: Mutation<Key, Value>, _ request: Request) -> Mutation<Key, Value> {
-        guard request.carriesCopies, !context.isOrigin, let metadata = mutation.entry?.metadata else { return mutation }
+    private func keepable(_ mutation: AnyMutation, _ request: Request) -> AnyMutation {
+        guard request.carriesCopies, !tier.isOrigin, let metadata = mutation.entry?.metadata else { return mutation }
         let isKeepable =
             info.capabilities.contains(.metadata)
             ? !metadata.isExpired(at: info.now) : metadata.expiresAt == nil && metadata.freshUntil == nil

@@ -10,6 +10,12 @@ public struct StorageMutation<Key: Hashable & Sendable, Value: Sendable>: Sendab
         self.key = key
         self.entry = entry
     }
+
+    package func map<OtherKey, Other>(
+        _ newKey: (Key) -> OtherKey, _ newValue: (Value) -> Other
+    ) -> StorageMutation<OtherKey, Other> {
+        StorageMutation<OtherKey, Other>(key: newKey(key), entry: entry?.map(newValue))
+    }
 }
 
 /// The short name that Larder's own code uses.
@@ -45,6 +51,8 @@ public struct ReadOptions: Sendable {
     /// The origin metadata of a copy that the reader has. If it is not empty and that copy is still good, the backend
     /// may throw ``NotModified``.
     public var knownOrigin: [String: String]
+    /// The load limits that each key of a batch must pass, if it is read by itself.
+    var limits = Guards()
 
     /// Creates options.
     public init(knownOrigin: [String: String] = [:]) { self.knownOrigin = knownOrigin }
@@ -80,7 +88,7 @@ public struct KeyQuery: Hashable, Sendable {
     }
 
     package func matchesPrefix(of key: some Hashable) -> Bool {
-        prefix.map { (key as? String)?.removingKeyPrefix($0) != nil } ?? true
+        prefix.map { ((key as? AnyKey)?.base as? String ?? key as? String)?.removingKeyPrefix($0) != nil } ?? true
     }
 }
 

@@ -1,6 +1,7 @@
 /// The backend behind every custom storage that has only retrieve, set and remove.
-struct ClosureBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBackend {
+struct ClosureBackend<Key: Hashable & Sendable, Value: Sendable>: SplittingBackend {
     let context: BackendContext<Key, Value>
+    let batchLimit = 1
     // The storage types only offer the operations that they were given closures for.
     var retrieve: @Sendable (Key) async throws -> Value? = { _ in nil }
     var set: @Sendable (Value, Key) async throws -> Void = { _, _ in }

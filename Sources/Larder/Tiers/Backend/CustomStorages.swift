@@ -19,11 +19,9 @@ enum CustomStorages {
     }
 
     /// Makes the updates of all values of one type queue together, since their contexts cannot be shared.
-    static func queueingUpdates<Key: Hashable & Sendable, Value: Sendable>(
-        of storage: some Sendable, _ layer: any Layer<Key, Value>
-    ) -> any Layer<Key, Value> {
+    static func queueingUpdates(of storage: some Sendable, _ layer: AnyLayer) -> AnyLayer {
         guard !(type(of: storage) is AnyClass) else { return layer }
-        let gates: KeyGates<Key> = companion(of: table, id: ObjectIdentifier(type(of: storage))) { KeyGates() }
+        let gates: KeyGates<AnyKey> = companion(of: table, id: ObjectIdentifier(type(of: storage))) { KeyGates() }
         return UpdateQueue(base: layer, gates: gates)
     }
 
@@ -49,17 +47,30 @@ enum CustomStorages {
     }
 }
 
-private final class UpdateQueue<Key: Hashable & Sendable, Value: Sendable>: ForwardingLayer {
-    let base: any Layer<Key, Value>
-    let gates: KeyGates<Key>
+private final class UpdateQueue: ForwardingLayer {
+    let base: AnyLayer
+    let gates: KeyGates<AnyKey>
     var info: LayerInfo { base.info }
+    var shortcuts: Shortcuts { base.shortcuts.hitOnly }
 
-    init(base: any Layer<Key, Value>, gates: KeyGates<Key>) {
+    init(base: AnyLayer, gates: KeyGates<AnyKey>) {
         self.base = base
         self.gates = gates
     }
 
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await gates.run([key]) { try await base.update(key, request, transform) }
+    func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
+
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        await base.read(keys, request)
     }
+
+    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+        try await base.apply(mutations, request)
+    }
+
+    func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
+        try await gates.run(Batch(key)) { try await base.edit(key, request, editor) }
+    }
+
+    func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] { base.observe(key, observer) }
 }

@@ -20,17 +20,17 @@ package struct LogMark: Sendable {
 }
 
 extension LoggingBackend {
-    package func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition {
-        try await guards.run { try await condition(for: key, reservation) }
+    package func claim(_ key: Key, _ detector: ChangeDetector, through guards: Guards) async throws -> WriteCondition {
+        try await guards.run { try await condition(for: key, detector) }
     }
 
-    private func condition(for key: Key, _ reservation: Reservation) async throws -> WriteCondition {
+    private func condition(for key: Key, _ detector: ChangeDetector) async throws -> WriteCondition {
         // The log comes first, so that a write which the look at the entry misses is after the mark.
-        let mark = LogMark(position: try await endOfLog(), isForFill: reservation.work == .load)
+        let mark = LogMark(position: try await endOfLog(), isForFill: detector.work != .update)
         var condition = WriteCondition.always
         do {
             let current = try await metadata(of: key).flatMap { $0.isExpired(at: context.now) ? nil : $0 }
-            if current != nil { reservation.noteFill() }
+            if current != nil { detector.noteFill() }
             condition = .unchanged(from: current)
         } catch StorageError.Code.corrupt {
             // The reader chose to go on past the damage. There is no version to compare, which leaves the log.

@@ -29,7 +29,7 @@ public protocol StorageBackend<Key, Value>: Sendable {
         Value
     >?
 
-    /// Returns the entries that exist. By default it reads them one by one.
+    /// Returns the entries that exist. By default it reads each key by itself, up to 64 at a time.
     func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: StorageEntry<Value>]
 
     /// Stores and removes several entries, as they are given. Only called on a backend with `.atomicBatches`.
@@ -46,11 +46,12 @@ public protocol StorageBackend<Key, Value>: Sendable {
 }
 
 extension StorageBackend {
-    /// Reads the keys one by one.
+    /// Reads each key by itself, up to 64 at a time.
     public func read(batch keys: [Key], options: ReadOptions) async throws -> [Key: StorageEntry<Value>] {
-        var found: [Key: StorageEntry<Value>] = [:]
-        for key in keys { found[key] = try await read(key, options: options) }
-        return found
+        let readings = await Batch(of: keys).each(stopsAtFailure: true) { key in
+            try await options.limits.run { try await read(key, options: ReadOptions()) }
+        }
+        return try zip(keys, readings).reduce(into: [:]) { $0[$1.0] = try $1.1.get() }
     }
 
     /// Throws `.unsupported`.
@@ -76,14 +77,20 @@ extension StorageBackend {
 
 /// A backend that has its own way to tell whether another process changed a key during a load.
 package protocol ClaimingBackend<Key, Value>: StorageBackend {
-    /// Returns the condition under which the reservation's write may land.
+    /// Returns the condition under which the detector's write may land.
     ///
-    /// Call `noteFill()` on the reservation if the key has an entry by now, and `onEnd` to give a lease back. Each
+    /// Call `noteFill()` on the detector if the key has an entry by now, and `onEnd` to give a lease back. Each
     /// step that can block goes through `guards`.
-    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) async throws -> WriteCondition
+    func claim(_ key: Key, _ detector: ChangeDetector, through guards: Guards) async throws -> WriteCondition
 
     /// Keeps the loads under way, in every process, from filling keys that match. It comes before their removal.
     func endClaims(matching query: KeyQuery) async throws
+}
+
+/// A backend that can only be asked for so many keys at once.
+package protocol SplittingBackend: StorageBackend {
+    /// At 1, the keys of a batch are separate reads, which overlap.
+    var batchLimit: Int { get }
 }
 
 /// A backend whose `write(batch:)` saves round trips, and so is called even without `.atomicBatches`.

@@ -26,6 +26,10 @@ final class DiskBackend: ProbingBackend {
 
     func read(_ key: String, options _: ReadOptions) throws -> Entry<Data>? { try find(key, needsValue: true) }
 
+    func read(batch keys: [String], options _: ReadOptions) throws -> [String: Entry<Data>] {
+        try keys.reduce(into: [:]) { $0[$1] = try find($1, needsValue: true) }
+    }
+
     func probe(_ key: String) throws -> EntryMetadata? { try find(key, needsValue: false)?.metadata }
 
     /// Reads on the caller's thread: a hop would cost more than the read.

@@ -58,10 +58,10 @@ public struct DiskStorage: StorageWrapper {
         self.directory = directory
         backend = DiskBackend(directory: directory, layout: layout, options: options)
         if watching, options.mistake == nil {
-            let layer = WatchingLayer(ByteTier(backend), keeping: backend.tier.watch())
-            storage = Storage(stack: Stack(layer, loads: backend.context.loads))
+            let layer = AnnotatingLayer(watching: BackendLayer(backend), keeping: backend.tier.watch())
+            storage = Storage(layer, loads: backend.context.tier.loads)
         } else {
-            storage = Storage(byteBackend: backend)
+            storage = Storage(backend: backend)
         }
     }
 

@@ -14,7 +14,7 @@ final class DiskTier: Sendable {
     /// By file name. They are opened with the first storage that has a size limit.
     let books = Books<String>()
     let isRecordPrivate = Atomic(true)
-    let deadlines: DiskDeadlines
+    let deadlines: Deadlines<String>
     let awaitsUpkeep: Atomic<Bool>
     /// Whether the last storage has gone, so that background work should stop.
     let isClosed = Atomic(false)
@@ -30,7 +30,7 @@ final class DiskTier: Sendable {
         if format.holdsMetadata { capabilities.formUnion([.metadata, .tags]) }
         let name = directory.isFileURL ? directory.lastPathComponent : ""
         context = BackendContext(name: "disk(\(name))", capabilities: capabilities)
-        deadlines = DiskDeadlines(info: context.info)
+        deadlines = Deadlines(info: context.info)
         awaitsUpkeep = Atomic(needsUpkeep)
         if needsUpkeep { scheduleUpkeep() }
     }

@@ -140,7 +140,7 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
     // MARK: The record
 
     /// If the record needs a save that has yet to be scheduled, returns how many entries it has.
-    func claimSave() -> Int? {
+    func beginSave() -> Int? {
         whileOpen { state -> Int? in
             guard state.record == .outdated, state.earlyUses == nil else { return nil }
             state.record = .awaitingSave
@@ -163,7 +163,10 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
     private static func evict(_ state: inout State, limit: Int) -> ID? {
         state.ledger.limit = limit
         outdate(&state)
-        return state.ledger.evict()
+        let victim = state.ledger.evict()
+        // It is still in the store, and a survey that ended before its deletion would put it back on the books.
+        if let victim { state.changedDuringSurvey?.insert(victim) }
+        return victim
     }
 
     private static func outdate(_ state: inout State) {

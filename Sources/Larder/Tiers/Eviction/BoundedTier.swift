@@ -55,7 +55,7 @@ extension BoundedTier {
 
     /// The record is written whole, so a larger one waits longer: that bounds the bytes that are written a second.
     private func scheduleSave() {
-        guard let count = books.claimSave() else { return }
+        guard let count = books.beginSave() else { return }
         // Real time, since this is about the device and not about the entries.
         DispatchQueue.global(qos: .utility).asyncAfter(deadline: .now() + .milliseconds(max(count, 1_000))) {
             [weak self] in self?.saveUses()

@@ -39,7 +39,7 @@ final class EvictionLedger<ID: Hashable & Sendable> {
         for (queue, lines) in [(EvictionPolicy.Queue.small, record.small), (.main, record.main)] {
             for line in lines {
                 guard let entry = unplaced.removeValue(forKey: line.hash), slots[entry.id] == nil else { continue }
-                policy.place(claimSlot(for: entry.id), in: queue, hash: entry.hash, cost: entry.size, usage: line.usage)
+                policy.place(takeSlot(for: entry.id), in: queue, hash: entry.hash, cost: entry.size, usage: line.usage)
             }
         }
         for entry in entries { noteFound(entry) }
@@ -116,7 +116,7 @@ final class EvictionLedger<ID: Hashable & Sendable> {
     }
 
     private func admit(_ arrival: Arrival) {
-        let slot = claimSlot(for: arrival.entry.id)
+        let slot = takeSlot(for: arrival.entry.id)
         policy.admit(slot, to: arrival.queue, hash: arrival.entry.hash, cost: arrival.entry.size)
         for _ in 0..<arrival.hits { policy.recordUse(of: slot) }
     }
@@ -125,7 +125,7 @@ final class EvictionLedger<ID: Hashable & Sendable> {
         idsBySlot[slot].map { LedgerEntry(id: $0, hash: policy.hash(of: slot), size: policy.cost(of: slot)) }
     }
 
-    private func claimSlot(for id: ID) -> Int {
+    private func takeSlot(for id: ID) -> Int {
         let slot = freeSlots.popLast() ?? idsBySlot.count
         if slot == idsBySlot.count { idsBySlot.append(id) } else { idsBySlot[slot] = id }
         slots[id] = slot

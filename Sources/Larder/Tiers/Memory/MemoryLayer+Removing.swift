@@ -1,19 +1,6 @@
 import Foundation
 
 extension MemoryLayer {
-    func removeAll(in selection: Selection<Key>, _ request: Request) {
-        let event = request.purpose == .eviction ? nil : Event<Key, Value>(cleared: selection, request)
-        clear(selection, sparing: request.authors, announcing: event)
-    }
-
-    func invalidate(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        switch target {
-        case .key(let key): _ = apply([Mutation(key: key, entry: nil)], Request(.eviction, authors: authors))
-        case .all(let selection): clear(selection, sparing: authors, announcing: nil)
-        }
-        return true
-    }
-
     /// Evicts this share of the entries, the least useful first.
     func evict(fraction: Double) {
         guard fraction > 0 else { return }
@@ -38,12 +25,12 @@ extension MemoryLayer {
         return next < .infinity ? Date(timeIntervalSinceReferenceDate: next) : nil
     }
 
-    private func clear(_ selection: Selection<Key>, sparing authors: [Author], announcing event: Event<Key, Value>?) {
+    func clear(_ selection: Selection<AnyKey>, sparing authors: [Author], announcing event: Event<AnyKey, AnyValue>?) {
         let selectsAll = selection.query == KeyQuery() && selection.filter == nil
         let candidates = selectsAll ? [] : candidates(for: selection, sparing: authors)
         var spare = Table(costLimit: costLimit)
         let delivery = change { table, departures in
-            reservations.supersede(nil, sparing: authors)
+            detectors.supersede(nil, sparing: authors)
             if selectsAll { swap(&table, &spare) }
             // A write since the keys were chosen may have taken the tag away.
             for (key, hash) in candidates
@@ -57,10 +44,10 @@ extension MemoryLayer {
     }
 
     /// A selection's filter is user code, so the keys are chosen before the lock is taken to remove them.
-    private func candidates(for selection: Selection<Key>, sparing authors: [Author]) -> [(Key, hash: UInt32)] {
+    private func candidates(for selection: Selection<AnyKey>, sparing authors: [Author]) -> [(Key, hash: UInt32)] {
         // Otherwise an old load could land between the choice and the removal, and stay.
-        reservations.supersede(nil, sparing: authors)
+        detectors.supersede(nil, sparing: authors)
         let tagged = table.read { table, _ in table.keys { $0.has(tag: selection.query.tag) } }
-        return tagged.filter(selection.includes).map { ($0, Table.hash(of: $0)) }
+        return tagged.map(AnyKey.init).filter(selection.includes).map { ($0.as(), $0.tableHash) }
     }
 }

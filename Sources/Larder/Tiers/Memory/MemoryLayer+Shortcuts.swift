@@ -1,7 +1,7 @@
 import Foundation
 import Synchronization
 
-/// The hit and the plain set, which are compiled in the caller's module for its key and value types.
+/// The hit, the plain set and the plain update, which are compiled in the caller's module for its key and value types.
 extension MemoryLayer {
     @inlinable
     func hit(_ key: Key) -> Value? {
@@ -21,6 +21,25 @@ extension MemoryLayer {
             return true
         }
         if isStored { release(departures) } else { setAndAnnounce(value, forKey: key, cost: cost) }
+    }
+
+    /// Gives nil, having changed nothing, if the entry is missing or has a deadline, or anyone else is involved.
+    @inlinable
+    func update(_ key: Key, _ change: (inout Value) throws -> Void) throws -> Value? {
+        let hash = Table.hash(of: key)
+        guard isUncontended, let seen = table.read({ table, _ in table.resident(for: key, hash: hash) }),
+            seen.plainUntil == .infinity, seen.details == nil
+        else { return nil }
+        var value = seen.value
+        try change(&value)
+        let (resident, cost) = (Resident(key: key, value: value), cost(of: value))
+        var departures = Departures<Key, Value>()
+        defer { release(departures) }
+        return table.write { table in
+            guard isUncontended, table.resident(for: key, hash: hash)?.version == seen.version else { return nil }
+            table.store(resident, hash: hash, cost: cost, &departures)
+            return value
+        }
     }
 
     @inlinable
@@ -60,7 +79,10 @@ extension MemoryLayer {
 
     /// Whoever starts watching after this was asked under the lock has yet to read, and so will see the write.
     @usableFromInline
-    var isUnwatched: Bool { reservations.isEmpty && events.observerCount == 0 }
+    var isUnwatched: Bool { detectors.isEmpty && events.observerCount == 0 }
+
+    @usableFromInline
+    var isUncontended: Bool { isUnwatched && gatedUpdates.load(ordering: .relaxed) == 0 }
 
     @usableFromInline
     func countEvictions(_ count: Int) { info.evictions.add(count, ordering: .relaxed) }

@@ -1,30 +1,23 @@
 import Foundation
 
 extension MemoryLayer {
-    /// A mutation with everything worked out that takes user code.
-    private struct Write {
-        let mutation: Mutation<Key, Value>
-        let hash: UInt32
-        /// Nil removes the key.
-        let resident: Resident<Key, Value>?
-        let cost: Int
-    }
-
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) -> [Mutation<Key, Value>]? {
-        let writes = mutations.map { prepare($0, request) }
-        return commit(writes, request) { _ in request.reservation?.isSuperseded != true } ? writes.map(\.mutation) : nil
+    func apply(_ mutations: [AnyMutation], _ request: Request) -> [AnyMutation]? {
+        commit(mutations, request) { _ in request.detector?.isSuperseded != true }
     }
 
     /// The gate keeps updates from undoing each other's work. Plain writes do not wait for it, and cause a retry.
-    func update(_ key: Key, _ request: Request, _ transform: @escaping Transform<Value>) async throws -> Entry<Value>? {
-        try await updateGates.runBriefly(key) {
-            let hash = Table.hash(of: key)
+    func edit(_ key: AnyKey, _ request: Request, _ editor: AnyEditor) async throws -> AnySteps {
+        gatedUpdates.add(1, ordering: .relaxed)
+        defer { gatedUpdates.subtract(1, ordering: .relaxed) }
+        return try await updateGates.runBriefly(key) {
             while true {
-                let seen = table.read { table, _ in table.resident(for: key, hash: hash) }
-                let write = prepare(Mutation(key: key, entry: try transform(unexpired(seen))), request)
-                if commit([write], request, if: { $0.resident(for: key, hash: hash)?.revision == seen?.revision }) {
-                    return write.mutation.entry
+                let (seen, typed) = (resident(for: key), key.as(Key.self))
+                let steps: [AnyMutation] = try editor(unexpired(seen)).map { Mutation(key: key, entry: $0) }
+                guard !steps.isEmpty else { return Steps() }
+                let stored = commit(steps, request) {
+                    $0.resident(for: typed, hash: key.tableHash)?.revision == seen?.revision
                 }
+                if let stored { return Batch(of: stored.lazy.map(\.entry)) }
                 try Task.checkCancellation()
             }
         }
@@ -33,19 +26,19 @@ extension MemoryLayer {
     func renew(_ key: Key) {
         let (hash, now) = (Table.hash(of: key), info.now)
         change { table, departures in
-            guard let slot = table.slot(of: key, hash: hash), let entry = table.residents[slot]?.entry,
+            guard let slot = table.slot(of: key, hash: hash), let entry = table.residents[slot],
                 let renewed = entry.metadata.renewed(at: now)
             else { return }
             // The deadline only gets later, so the timer need not hear of it.
-            let resident = Resident(key: key, entry: Entry(entry.value, metadata: renewed))
+            let resident = Resident(key: key, value: entry.value, metadata: renewed)
             departures.add(exchange(&table.residents[slot], with: resident))
         }
     }
 
     @usableFromInline
     func setAndAnnounce(_ value: Value, forKey key: Key, cost: Int) {
-        let write = prepare(Mutation(key: key, entry: Entry(value)), Request(), knownCost: cost)
-        _ = commit([write], Request()) { _ in true }
+        _ = commit([Mutation(key: AnyKey(key), entry: Entry(AnyValue(value)))], Request(), knownCost: cost) { _ in true
+        }
     }
 
     /// Changes the table under the lock, and releases what left it afterwards.
@@ -55,39 +48,40 @@ extension MemoryLayer {
         return table.write { body(&$0, &departures) }
     }
 
-    private func prepare(_ mutation: Mutation<Key, Value>, _ request: Request, knownCost: Int? = nil) -> Write {
-        let key = mutation.key
-        let entry = mutation.entry.map { request.stamped($0, at: info.now) }
-        let isExpiredCopy = request.carriesCopies && entry?.metadata.expiresAt.map { $0 <= info.now } == true
-        let kept = isExpiredCopy ? nil : entry
-        return Write(
-            mutation: Mutation(key: key, entry: entry), hash: Table.hash(of: key),
-            resident: kept.map { Resident(key: key, entry: $0) },
-            cost: knownCost ?? kept.map { cost(of: $0.value) } ?? 0)
-    }
-
-    /// Lands all of the writes or, unless `condition` holds under the lock, none.
-    private func commit(_ writes: [Write], _ request: Request, if condition: (borrowing Table) -> Bool) -> Bool {
-        var deliveries: [Broadcaster<Key, Value>.Delivery] = []
+    /// Lands all of the mutations or, unless `condition` holds under the lock, none. Returns them as stored.
+    private func commit(
+        _ mutations: [AnyMutation], _ request: Request, knownCost: Int? = nil, if condition: (borrowing Table) -> Bool
+    ) -> [AnyMutation]? {
+        // The clock and the cost function are user code, so they are asked before the lock is taken.
+        let stored = mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: info.now) }) }
+        var (costs, deadline) = (Batch<Int?>(), Date.distantFuture)
+        for mutation in stored {
+            let expiry = mutation.entry?.metadata.expiresAt
+            let kept = request.carriesCopies && expiry.map({ $0 <= info.now }) == true ? nil : mutation.entry
+            costs.append(kept.map { knownCost ?? (costOfValue == nil ? 1 : cost(of: $0.value.as())) })
+            if kept != nil, let expiry { deadline = min(deadline, expiry) }
+        }
+        var deliveries: [Broadcaster<AnyKey, AnyValue>.Delivery] = []
         let landed = change { table, departures in
             guard condition(table) else { return false }
-            for write in writes {
-                reservations.noteWrite(of: write.mutation.key, request)
-                if let resident = write.resident {
-                    table.store(resident, hash: write.hash, cost: write.cost, &departures)
+            for (position, mutation) in stored.enumerated() {
+                detectors.noteWrite(of: mutation.key, request)
+                let (key, hash) = (mutation.key.as(Key.self), mutation.key.tableHash)
+                if let entry = mutation.entry, let cost = costs[position] {
+                    let resident = Resident<Key, Value>(key: key, value: entry.value.as(), metadata: entry.metadata)
+                    table.store(resident, hash: hash, cost: cost, &departures)
                 } else {
-                    table.remove(write.mutation.key, hash: write.hash, &departures)
+                    table.remove(key, hash: hash, &departures)
                 }
                 if request.purpose != .eviction, events.observerCount > 0 {
-                    deliveries.append(events.enqueue(Event(write.mutation, request)))
+                    deliveries.append(events.enqueue(Event(mutation, request)))
                 }
             }
             return true
         }
         for delivery in deliveries { delivery.finish() }
-        if landed, let deadline = writes.compactMap(\.resident?.deadline).min(), deadline < .infinity {
-            timer.schedule(for: Date(timeIntervalSinceReferenceDate: deadline))
-        }
-        return landed
+        guard landed else { return nil }
+        if deadline < .distantFuture { timer.schedule(for: deadline) }
+        return stored
     }
 }

@@ -4,13 +4,12 @@ import Synchronization
 /// The memory tier.
 ///
 /// It is a layer and not a backend, because one lock can do for it what gates do for slower tiers: a write checks its
-/// reservation, lands, and takes its place among the events in a single step.
+/// detector, lands, and takes its place among the events in a single step.
 @usableFromInline
 final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     @usableFromInline typealias Table = EntryTable<Key, Value>
     /// Forms the shortcuts. It comes from the caller's module, where the compiler knows the key and value types.
-    @usableFromInline typealias Specializer =
-        @Sendable (MemoryLayer) -> (hit: @Sendable (Key) -> Value?, set: @Sendable (Value, Key) -> Void)
+    @usableFromInline typealias Specializer = @Sendable (MemoryLayer) -> Shortcuts.Typed<Key, Value>
 
     @usableFromInline let table: ReadMostly<Table>
     /// Nil if every entry costs one.
@@ -19,12 +18,14 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     let info: LayerInfo
     let costLimit: Int
-    let reservations = Reservations<Key>()
-    let events = Broadcaster<Key, Value>()
-    let updateGates = KeyGates<Key>()
+    let detectors = ChangeDetectors<AnyKey>()
+    let events = Broadcaster<AnyKey, AnyValue>()
+    let updateGates = KeyGates<AnyKey>()
+    /// How many updates are at the gates. While there are any, others must not overtake them by the shortcut.
+    let gatedUpdates = Atomic(0)
     let timer: ExpiryTimer
 
-    private let specializer: Specializer
+    let specializer: Specializer
     private let pressureWatch = Locked<Registration?>(nil)
 
     @usableFromInline
@@ -52,61 +53,37 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     var totalCost: Int { table.read { table, _ in table.policy.totalCost } }
 
-    /// The unexpired entry. Looking does not count as a use.
-    func current(_ key: Key) -> Entry<Value>? {
-        let hash = Table.hash(of: key)
-        return unexpired(table.read { table, _ in table.resident(for: key, hash: hash) })
+    /// Looking does not count as a use.
+    func resident(for key: AnyKey) -> Resident<Key, Value>? {
+        let typed = key.as(Key.self)
+        return table.read { table, _ in table.resident(for: typed, hash: key.tableHash) }
     }
 
-    func unexpired(_ resident: Resident<Key, Value>?) -> Entry<Value>? {
-        guard let resident, resident.deadline == .infinity || now < resident.deadline else { return nil }
-        return resident.entry
-    }
-
-    private func use(_ keys: [Key]) -> [Entry<Value>?] {
-        let hashes = keys.map(Table.hash)
-        let residents = table.read { table, _ in
-            keys.indices.map { position -> Resident<Key, Value>? in
-                guard let slot = table.slot(of: keys[position], hash: hashes[position]) else { return nil }
+    /// Reads all keys as of one moment.
+    func read(_ keys: Batch<AnyKey>) -> Readings {
+        var found = table.read { table, _ in
+            keys.map { key -> AnyEntry? in
+                guard let slot = table.slot(of: key.as(), hash: key.tableHash) else { return nil }
                 table.policy.recordUse(of: slot)
-                return table.residents[slot]
+                return table.residents[slot]?.boxed
             }
         }
-        let entries = residents.map(unexpired)
-        let hits = entries.count { $0 != nil }
-        info.hits.add(hits, ordering: .relaxed)
-        info.misses.add(keys.count - hits, ordering: .relaxed)
-        return entries
+        for position in found.positions(where: { $0?.metadata.expiresAt != nil }) {
+            if found[position]?.metadata.isExpired(at: info.now) == true { found[position] = nil }
+        }
+        let hits = found.count { $0 != nil }
+        if hits > 0 { info.hits.add(hits, ordering: .relaxed) }
+        if hits < keys.count { info.misses.add(keys.count - hits, ordering: .relaxed) }
+        return found.map { .success($0) }
+    }
+
+    func unexpired(_ resident: Resident<Key, Value>?) -> AnyEntry? {
+        guard let resident, resident.deadline == .infinity || now < resident.deadline else { return nil }
+        return resident.boxed
     }
 }
 
-extension MemoryLayer: Layer {
-    var shortcuts: Shortcuts<Key, Value> {
-        let (hit, set) = specializer(self)
-        return Shortcuts(hit: hit, set: set)
-    }
-
-    func peek(_ key: Key) -> Entry<Value>? { current(key) }
-
-    func read(_ key: Key, _ request: Request) -> Entry<Value>? { use([key])[0] }
-
-    func read(batch keys: [Key], _ request: Request) -> [Key: Entry<Value>] {
-        zip(keys, use(keys)).reduce(into: [:]) { $0[$1.0] = $1.1 }
-    }
-
-    func keys(in selection: Selection<Key>) -> KeyPage<Key> {
-        let now = now
-        let live = table.read { table, _ in table.keys { now < $0.deadline && $0.has(tag: selection.query.tag) } }
-        return KeyPage(live.filter(selection.includes))
-    }
-
-    func reserve(_ keys: [Key], _ reservation: Reservation) { reservations.add(reservation, forKeys: keys) }
-
-    func claim(_ key: Key, _ reservation: Reservation, through guards: Guards) {
-        if reservation.work == .load { info.loads.add(1, ordering: .relaxed) }
-    }
-
-    func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
-        [events.add(observer, forKey: key)]
-    }
+extension AnyKey {
+    /// What ``EntryTable/hash(of:)`` gives for the key itself.
+    var tableHash: UInt32 { UInt32(truncatingIfNeeded: keyHash) }
 }

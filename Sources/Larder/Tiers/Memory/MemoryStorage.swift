@@ -33,14 +33,15 @@ public struct MemoryStorage<Key: Hashable & Sendable, Value: Sendable>: StorageW
     package init(limit: Int, cost: (@Sendable (Value) -> Int)?, pressure: MemoryPressure?) {
         self.init(
             MemoryLayer(costLimit: max(limit, 0), cost: cost, pressure: pressure) { memory in
-                (hit: { memory.hit($0) }, set: { memory.set($0, forKey: $1) })
+                Shortcuts.Typed(
+                    hit: { memory.hit($0) }, set: { memory.set($0, forKey: $1) }, update: { try memory.update($0, $1) })
             })
     }
 
     @usableFromInline
     init(_ memory: MemoryLayer<Key, Value>) {
         self.memory = memory
-        storage = Storage(memory)
+        storage = Storage(BoxedMemory(memory))
     }
 
     /// How many entries are held, including any that have expired but are not released yet.

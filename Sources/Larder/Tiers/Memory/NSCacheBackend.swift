@@ -33,7 +33,7 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
     private let cache = NSCache<KeyBox, EntryBox>()
     private let roster = Roster([:])
     private let cost: @Sendable (Value) -> Int
-    private let timer: ExpiryTimer
+    private let deadlines: Deadlines<Key>
     /// To `NSCache`, a limit of zero is none at all.
     private let holdsNothing: Bool
 
@@ -42,8 +42,8 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
         cache.countLimit = max(countLimit ?? 0, 0)
         cache.totalCostLimit = max(costLimit ?? 0, 0)
         self.cost = cost
-        timer = ExpiryTimer(for: context.info)
-        timer.onFire { [weak self] in await self?.evictExpired(at: $0) }
+        deadlines = Deadlines(info: context.info)
+        deadlines.onExpiry { [weak self] in await self?.evictIfExpired($0) }
     }
 
     /// On Linux the entries of an `NSCache` hold each other, and would outlive it.
@@ -74,30 +74,33 @@ final class NSCacheBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBa
     private func store(_ entry: Entry<Value>, forKey key: Key) {
         guard !holdsNothing else { return context.reportEvictions(1) }
         let cost = max(cost(entry.value), 0)
-        let box = EntryBox(entry) { [roster, context] box in
+        let box = EntryBox(entry) { [roster, context, deadlines] box in
             // Replacing or removing an entry strikes it off first, so one that is still listed was evicted.
             let wasListed = roster.withLock { $0[key]?.box == box && $0.removeValue(forKey: key) != nil }
-            if wasListed { context.reportEvictions(1) }
+            guard wasListed else { return }
+            deadlines.set(nil, for: key)
+            context.reportEvictions(1)
         }
         roster.withLock { $0[key] = (ObjectIdentifier(box), entry.metadata) }
+        deadlines.set(entry.metadata.expiresAt, for: key)
         cache.setObject(box, forKey: KeyBox(key), cost: cost)
-        if let deadline = entry.metadata.expiresAt { timer.schedule(for: deadline) }
     }
 
     private func remove(_ key: Key) {
         roster.withLock { $0[key] = nil }
+        deadlines.set(nil, for: key)
         cache.removeObject(forKey: KeyBox(key))
     }
 
-    private func evictExpired(at now: Date) async -> Date? {
-        for key in keys(where: { $1.isExpired(at: now) }) {
-            // Only cancellation makes a gate throw, and the next sweep then finds the entry again.
-            try? await context.gates.runBriefly(key) {
+    private func evictIfExpired(_ keys: [Key]) async {
+        let now = context.now
+        for key in keys {
+            // Only cancellation makes a gate throw, and an expired entry is absent even if it stays.
+            try? await context.tier.gates.runBriefly(AnyKey(key)) {
                 guard roster.withLock({ $0[key]?.metadata.isExpired(at: now) }) == true else { return }
                 remove(key)
                 context.reportEvictions(1)
             }
         }
-        return roster.withLock { $0.values.lazy.compactMap(\.metadata.expiresAt).min() }
     }
 }

@@ -5,7 +5,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
     let info: LayerInfo
 
     private let loader: SourceLoader<Value>
-    private let reservations = Reservations<SingleKey>()
+    private let detectors = ChangeDetectors<SingleKey>()
 
     init(_ loader: SourceLoader<Value>) {
         self.loader = loader
@@ -13,20 +13,19 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
         info = LayerInfo(loader.declaration.name, over: tiers, capabilities: .clearing, masksRemovals: true)
     }
 
-    var shortcuts: Shortcuts<SingleKey, Value> { Shortcuts(hit: { [loader] _ in loader.freshEntry?.value }) }
+    var shortcuts: Shortcuts { Shortcuts(hit: { [loader] (_: SingleKey) -> Value? in loader.freshEntry?.value }) }
 
     func peek(_ key: SingleKey) -> Entry<Value>? { loader.freshEntry.map(exported) }
 
-    func read(_ key: SingleKey, _ request: Request) async throws -> Entry<Value>? {
-        do {
-            return exported(try await loader.load())
-        } catch let error as StorageError where error.code == .notFound && error.response != nil {
-            return nil
+    func read(_ keys: Batch<SingleKey>, _ request: Request) async -> Batch<Reading<Value>> {
+        let reading = await Reading<Value>.of {
+            do {
+                return exported(try await request.depth == .origin ? loader.reload() : loader.load())
+            } catch let error as StorageError where error.code == .notFound && error.response != nil {
+                return nil
+            }
         }
-    }
-
-    func read(batch keys: [SingleKey], _ request: Request) async throws -> [SingleKey: Entry<Value>] {
-        try await readEach(keys, request)
+        return keys.map { _ in reading }
     }
 
     func keys(in selection: Selection<SingleKey>) async throws -> KeyPage<SingleKey> {
@@ -39,14 +38,18 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
     ) async throws -> [Mutation<SingleKey, Value>]? {
         guard let mutation = mutations.last else { return [] }
         return try await loader.value.exclusively {
-            guard request.reservation?.isSuperseded != true else { return nil }
+            guard request.detector?.isSuperseded != true else { return nil }
             return [
                 Mutation(key: mutation.key, entry: try await store(mutation.entry.map { Entry($0.value) }, request))
             ]
         }
     }
 
-    func update(
+    func edit(_ key: SingleKey, _ request: Request, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
+        try await firstStep(of: editor) { try await replace(key, request, $0) }
+    }
+
+    private func replace(
         _ key: SingleKey, _ request: Request, _ transform: @escaping Transform<Value>
     ) async throws -> Entry<Value>? {
         _ = try await read(key, request)
@@ -55,17 +58,20 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
 
     func removeAll(in selection: Selection<SingleKey>, _ request: Request) async throws {
         guard selection.includes(SingleKey()) else { return }
+        // The storage that keeps the value is given a removal, and like a fill that must not reach an origin.
+        var request = request
+        if request.purpose == .wipe { request.purpose = .fill }
         _ = try await loader.value.exclusively { try await store(nil, request, isClearing: true) }
     }
 
-    func renew(_ key: SingleKey) async throws {}
+    func tend(_ key: SingleKey, _ upkeep: Upkeep) async throws {}
 
-    func reserve(_ keys: [SingleKey], _ reservation: Reservation) { reservations.add(reservation, forKeys: keys) }
+    func track(_ key: SingleKey, _ detector: ChangeDetector) { detectors.add(detector, forKey: key) }
 
-    func claim(_ key: SingleKey, _ reservation: Reservation, through guards: Guards) async {}
+    func claim(_ key: SingleKey, _ detector: ChangeDetector, through guards: Guards) async {}
 
-    func invalidate(_ target: Target<SingleKey>, sparing authors: [Author]) -> Bool {
-        reservations.supersede(nil, sparing: authors)
+    func dropAtOnce(_ target: Target<SingleKey>, sparing authors: [Author]) -> Bool {
+        detectors.supersede(nil, sparing: authors)
         return false
     }
 
@@ -90,7 +96,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
             entry.metadata.loadedAt = given.metadata.loadedAt ?? loader.declaration.client.info.now
             return entry
         }
-        reservations.noteWrite(of: SingleKey(), request)
+        detectors.noteWrite(of: SingleKey(), request)
         try await loader.value.write(entry, request, isClearing: isClearing)
         loader.outdateEarlierWork()
         return loader.value.shown.map(exported)

@@ -93,8 +93,8 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
     private func join(
         _ page: Page, _ work: @escaping @Sendable (_ ticket: Int) async throws -> Entry<Value>
     ) async throws -> Entry<Value> {
-        let joinable = Reservation(for: .load)
-        return try await loads.join(page, reservation: joinable, layer: declaration.name) { [self] in
+        let joinable = ChangeDetector(for: .load)
+        let outcomes = await loads.join(Batch((page, joinable)), layer: declaration.client.info) { [self] _ in
             let ticket = progress.withLock { progress in
                 (progress.loadCount, progress.isPollingPaused) = (progress.loadCount + 1, false)
                 return progress.takeTicket()
@@ -108,8 +108,9 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
                 if ticket > progress.landed || ticket == progress.fetched { progress.error = error }
             }
             await value.audience.signal()
-            return try result.get()
+            return Batch(result)
         }
+        return try outcomes[0].get()
     }
 
     private func loadFirstPage(ticket: Int) async throws -> Entry<Value> {
@@ -124,9 +125,9 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
     private func fetchFirstPage(ticket: Int) async throws -> Entry<Value>? {
         let (known, edits) = try await value.exclusively { (value.confirmed, editCount) }
         if progress.withLock({ $0.fetched >= $0.demanded }), let freshEntry { return freshEntry }
-        let reservation = value.reserve()
-        defer { reservation.end() }
-        await value.claim(reservation)
+        let detector = value.track()
+        defer { detector.end() }
+        await value.claim(detector)
         let (cursor, payload) = (PageCursor(first: try declaration.url()), try await declaration.payload?())
         try requireSameAccount(as: ticket)
         let exchange = try await declaration.fetch(cursor, sending: payload, known: known)
@@ -138,7 +139,7 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
             if isWanted, isEdited, declaration.method == .get { return nil }
             let isLatest = isWanted && !isEdited
             if exchange.response.isMiss, declaration.method == .get {
-                if isLatest, await value.fill(nil, under: reservation) {
+                if isLatest, await value.fill(nil, under: detector) {
                     noteLanding(of: ticket, next: nil, skipped: [])
                 }
                 throw exchange.failure()
@@ -147,7 +148,7 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
             var reply = try declaration.read(exchange, sent: payload, known: base)
             let next = try declaration.loading.pages.flatMap { try cursor.next(after: exchange, by: $0.paging) }
             reply.value.metadata.nextPage = next?.url
-            if isLatest, await value.fill(reply.value, from: exchange.response, under: reservation) {
+            if isLatest, await value.fill(reply.value, from: exchange.response, under: detector) {
                 noteLanding(of: ticket, next: next, skipped: reply.skipped)
             }
             return try await value.latest() ?? reply.value
@@ -171,8 +172,8 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
         guard let url else { return try await load() }
         let cursor =
             try begun.cursor.flatMap { $0.url == url ? $0 : nil } ?? PageCursor(first: declaration.url(), at: url)
-        let reservation = value.reserve()
-        defer { reservation.end() }
+        let detector = value.track()
+        defer { detector.end() }
         let payload = try await declaration.payload?()
         try requireSameAccount(as: ticket)
         let exchange = try await declaration.fetch(cursor, sending: payload, known: nil)
@@ -188,7 +189,7 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
             list.metadata.nextPage = next?.url
             if page.value.metadata.isPartial { list.metadata.isPartial = true }
             list.metadata.expiresAt = page.value.metadata.expiresAt ?? list.metadata.expiresAt
-            if await value.fill(list, under: reservation) {
+            if await value.fill(list, under: detector) {
                 progress.withLock { ($0.cursor, $0.error, $0.skipped) = (next, nil, page.skipped) }
                 loads.supersede([.next])
             }
@@ -203,7 +204,7 @@ extension SourceLoader: AccountMember {
             outdateEarlierWork()
             progress.withLock { ($0.forgotten, $0.skipped, $0.isPollingPaused) = ($0.lastTicket, [], true) }
             value.clear()
-            try await value.write(nil, .wipe)
+            try await value.write(nil, Request(.fill))
             try await (value.kept as? any AccountMember)?.forgetAccount()
         }
     }

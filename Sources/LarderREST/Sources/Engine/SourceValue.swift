@@ -30,9 +30,9 @@ final class SourceValue<Value: Sendable>: Sendable {
     let audience = Audience()
     let events = Broadcaster<SingleKey, Value>()
 
-    private let gate = KeyGates<SingleKey>()
+    private let gate = Gate()
     private let state = Locked(State())
-    private let reservations = Reservations<SingleKey>()
+    private let detectors = ChangeDetectors<SingleKey>()
 
     init(keptIn kept: (any Layer<SingleKey, Value>)?) {
         self.kept = kept
@@ -53,7 +53,7 @@ final class SourceValue<Value: Sendable>: Sendable {
     /// Runs `body` alone, on a value that is up to date, and then tells the audience.
     func exclusively<Success>(_ body: () async throws -> Success) async throws -> Success {
         let result = await Result.of {
-            try await gate.run([SingleKey()]) {
+            try await gate.run {
                 try await catchUp()
                 return try await body()
             }
@@ -63,28 +63,28 @@ final class SourceValue<Value: Sendable>: Sendable {
     }
 
     /// Notices writes to the storage by others. Whoever asks for it must end it.
-    func reserve() -> Reservation {
+    func track() -> ChangeDetector {
         // A shared tier's claim would refuse the reply after any other source's fill.
-        let reservation = Reservation(for: .load, claimsSharedTiers: false)
-        kept?.reserve([SingleKey()], reservation)
-        return reservation
+        let detector = ChangeDetector(for: .load, claimsSharedTiers: false)
+        kept?.track(SingleKey(), detector)
+        return detector
     }
 
     /// For a reply that replaces the value: has another source's edit supersede it, and has an entity store stamp it
     /// with this moment, so that it cannot undo later edits of what it nests.
-    func claim(_ reservation: Reservation) async {
-        reservations.add(reservation, forKeys: [SingleKey()])
-        await kept?.claim(SingleKey(), reservation, through: Guards())
+    func claim(_ detector: ChangeDetector) async {
+        detectors.add(detector, forKey: SingleKey())
+        await kept?.claim(SingleKey(), detector, through: Guards())
     }
 
-    /// Takes a value from the server, unless the reservation has lapsed. A storage that fails is only reported.
+    /// Takes a value from the server, unless the detector has lapsed. A storage that fails is only reported.
     @discardableResult
     func fill(
-        _ entry: Entry<Value>?, from reply: RESTResponse? = nil, under reservation: Reservation? = nil,
+        _ entry: Entry<Value>?, from reply: RESTResponse? = nil, under detector: ChangeDetector? = nil,
         as request: Request = Request(.fill)
     ) async -> Bool {
-        var request = request.signed(by: self, reservation: reservation)
-        request.reservation = reservation
+        var request = request.signed(by: self, detector: detector)
+        request.detector = detector
         var (copy, entry) = (entry, entry)
         copy?.metadata.version = nil
         if entry?.metadata.isNoStore == true { copy = nil }
@@ -108,7 +108,7 @@ final class SourceValue<Value: Sendable>: Sendable {
     /// Takes a value from the app. A storage that fails changes nothing.
     func write(_ entry: Entry<Value>?, _ request: Request, isClearing: Bool = false) async throws {
         var signed = request.signed(by: self)
-        signed.reservation = nil
+        signed.detector = nil
         if entry?.metadata.isNoStore != true {
             _ = try await kept?.apply([Mutation(key: SingleKey(), entry: entry)], signed)
         }
@@ -117,7 +117,7 @@ final class SourceValue<Value: Sendable>: Sendable {
         let event: Event<SingleKey, Value> =
             isClearing ? Event(cleared: Selection(), request) : Event(Mutation(key: SingleKey(), entry: shown), request)
         // After the app's own removal, a read gives the server's value again.
-        events.publish(request.purpose == .write ? event.doubtingAbsence : event)
+        events.publish(request.purpose == .direct ? event.withoutAbsence : event)
     }
 
     /// Shows an edit, and returns what to wait for before sending it.
@@ -148,7 +148,7 @@ final class SourceValue<Value: Sendable>: Sendable {
         show(nil)
     }
 
-    private func show(_ confirmed: Entry<Value>?, from body: Data? = nil, as purpose: Request.Purpose = .write) {
+    private func show(_ confirmed: Entry<Value>?, from body: Data? = nil, as purpose: Request.Purpose = .direct) {
         guard replace(with: confirmed, from: body) else { return }
         events.publish([Mutation(key: SingleKey(), entry: shown)], Request(purpose))
     }
@@ -195,7 +195,7 @@ final class SourceValue<Value: Sendable>: Sendable {
 
     private func keptDidChange(_ event: Event<SingleKey, Value>) {
         guard !event.isAuthored(by: self), event.cause != .watchLost else { return }
-        if event.isAcceptedEdit { reservations.supersede(SingleKey()) }
+        if event.isAcceptedEdit { detectors.supersede(SingleKey()) }
         let needsTask = state.withLock { state in
             if event.isAcceptedEdit { state.editsByOthers += 1 }
             state.changesHeard += 1

@@ -15,12 +15,21 @@ struct Caller<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     private var batch: [Int] { step.key == step.otherKey ? [step.key] : [step.key, step.otherKey] }
     private var batchKeys: [Key] { batch.map { samples.keys[$0] } }
 
+    /// Whether a value that was set may be in the front of a `backed` stack alone. An outbox passes its own on.
+    private var hasOverlay: Bool {
+        let names = stack.erased.info.subtree.map(\.name)
+        return names.count { $0 == "backed" } > names.count { $0 == "outbox" }
+    }
+
     /// Whether the stack offers the step's operation, and promises something about it.
     static func canMake(_ step: Step, on stack: Storage<Key, Value>, waiving: SimulatedPromises) -> Bool {
         switch step.action {
-        case .load, .loadReadingAnotherKey: !waiving.contains(.loading)
+        case .load, .loadReadingAnotherKey, .loadBatch: !waiving.contains(.loading)
         case .setExpiring: stack.capabilities.contains(.metadata) && !waiving.contains(.deadlines)
         case .setTagged, .removeTagged: stack.capabilities.contains(.tags)
+        case .refresh, .invalidate:
+            // A zip's update does not notice that a half has discarded its value.
+            !stack.erased.info.subtree.contains { $0.name == "zip" && $0.subtree.contains { $0.name == "backed" } }
         case .removeAll: stack.capabilities.contains(.clearing)
         default: true
         }
@@ -48,6 +57,24 @@ struct Caller<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         case .load, .loadReadingAnotherKey:
             record.begin("retrieve(forKey: \(shown(key)), orLoad: { \(shown(value)) })")
             saw(try await stack.retrieve(forKey: key, orLoad: load))
+        case .loadBatch:
+            record.begin("retrieve(forKeys: \(batchKeys), orLoad: { \(shown(value)) for each })")
+            let found = try await stack.retrieve(forKeys: batchKeys, orLoad: load(batch:))
+            for index in batch { saw(found[samples.keys[index]], at: index) }
+        case .entry:
+            record.begin("entry(forKey: \(shown(key)))")
+            saw(try await stack.entry(forKey: key)?.value)
+        case .refresh:
+            record.begin("refresh(forKey: \(shown(key)))")
+            if hasOverlay { record.add(.mayRemove, at: step.key) }
+            saw(try await stack.refresh(forKey: key))
+        case .invalidate:
+            record.begin("invalidate(forKey: \(shown(key)))")
+            if hasOverlay { record.add(.mayRemove, at: step.key) }
+            try await stack.invalidate(forKey: key)
+        case .modify, .modifyToNothing:
+            record.begin("modify(forKey: \(shown(key))) { $0 = \(step.action == .modify ? shown(value) : "nil") }")
+            try await stack.modify(forKey: key, modify)
         case .set:
             record.begin("set(\(shown(value)), forKey: \(shown(key)))")
             record.add(.write(Held(step.value)), at: step.key)
@@ -107,6 +134,21 @@ struct Caller<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         record.note(isDefault ? "its closure gets the default" : "its closure gets \(shown(old))")
         record.withdrawEffects()
         record.add(.update(from: isDefault ? .valueOrNothing(number) : .value(number), to: step.value), at: step.key)
+    }
+
+    private func modify(_ current: inout Value?) {
+        let sets = step.action == .modify
+        let old = exchange(&current, with: sets ? value : nil)
+        record.note("its closure gets \(shown(old))")
+        record.withdrawEffects()
+        let sight = old.map { Access.Sight.value(subject.number(of: $0)) } ?? .nothing
+        record.add(old == nil && !sets ? .read(sight) : .update(from: sight, to: sets ? step.value : nil), at: step.key)
+    }
+
+    private func load(batch keys: [Key]) async throws -> [Key: Value] {
+        for index in batch where keys.contains(samples.keys[index]) { record.beginLoad(of: step.value, at: index) }
+        try await record.process.surroundings.scheduler.pause(for: step.lifetime / 2)
+        return Dictionary(uniqueKeysWithValues: keys.map { ($0, value) })
     }
 
     /// It only reads a later key than its own, so that loaders never form a circle.

@@ -35,8 +35,10 @@ struct Access {
     enum Effect {
         case read(Sight)
         case write(Held?)
-        case update(from: Sight, to: Int)
+        case update(from: Sight, to: Int?)
         case removeIfTagged
+        /// Dropping copies takes a value with it if that was only set in a front.
+        case mayRemove
     }
 
     enum Outcome {
@@ -56,7 +58,7 @@ struct Access {
     var sight: Sight? {
         switch effect {
         case .read(let sight), .update(let sight, _): sight
-        case .write, .removeIfTagged: nil
+        case .write, .removeIfTagged, .mayRemove: nil
         }
     }
 
@@ -64,7 +66,7 @@ struct Access {
         switch effect {
         case .write(let held): held?.value
         case .update(_, let value): value
-        case .read, .removeIfTagged: nil
+        case .read, .removeIfTagged, .mayRemove: nil
         }
     }
 
@@ -74,7 +76,7 @@ struct Access {
     var hasReplaced: Bool {
         switch effect {
         case .write, .update: outcome == .returned
-        case .read, .removeIfTagged: false
+        case .read, .removeIfTagged, .mayRemove: false
         }
     }
 }

@@ -103,10 +103,11 @@ struct KeyHistory {
         switch access.effect {
         case .write(let new): [new]
         case .removeIfTagged: [held?.isTagged == true ? nil : held]
+        case .mayRemove: [held, nil]
         case .read(let sight): explanations(of: sight, in: access, given: held)
         case .update(let sight, let value):
             explanations(of: sight, in: access, given: held).map { old in
-                Held(value, isTagged: old?.isTagged ?? false, deadline: old?.deadline ?? .distantFuture)
+                value.map { Held($0, isTagged: old?.isTagged ?? false, deadline: old?.deadline ?? .distantFuture) }
             }
         }
     }

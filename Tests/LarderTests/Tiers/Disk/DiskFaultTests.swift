@@ -59,6 +59,22 @@ struct DiskFaultTests {
         #expect(try await disk.diskText("key") == "mended")
     }
 
+    @Test("Asking for a key does not read a large value, so only a read notices damage within it")
+    func presence() async throws {
+        let folder = try DiskFolder()
+        let disk = folder.open(watching: true)
+        let stack = disk.namespaced("app").expiring(after: .seconds(3_600)).onBackgroundFailure { _ in }
+        try await stack.set(Data(count: 100_000), forKey: "key")
+        let file = try folder.onlyFile()
+        let whole = try Data(contentsOf: file)
+        try (whole.dropLast() + [1]).write(to: file)
+        #expect(try await [stack.contains("key"), stack.contains("absent")] == [true, false])
+        #expect(disk.statistics.map { [$0.hits, $0.misses] } == [[1, 1]])
+        #expect(try await storageError { try await stack.retrieve(forKey: "key") }?.code == .corrupt)
+        try whole.dropLast().write(to: file)
+        #expect(try await storageError { try await stack.contains("key") }?.code == .corrupt)
+    }
+
     @Test("A file under another key's name is corrupt, and hides no other key")
     func swappedFile() async throws {
         let folder = try DiskFolder()

@@ -1,8 +1,9 @@
-import Larder
 import LarderTesting
 import TestSupport
 import TestTraits
 import Testing
+
+@testable import Larder
 
 @Suite(.throttled)
 struct MemoryConcurrencyTests {
@@ -16,7 +17,7 @@ struct MemoryConcurrencyTests {
     @Test("An update that a set overtakes starts again from the value that was set")
     func updateAgainstSet() async throws {
         let memory = MemoryStorage<String, Int>()
-        let set = try #require(memory.layer.shortcuts.set as (@Sendable (Int, String) -> Void)?)
+        let set = try #require(memory.asStorage().stack.setAtOnce as (@Sendable (Int, String) -> Void)?)
         set(1, "n")
         let result = try await memory.update(forKey: "n") { value in
             if value == 1 { set(10, "n") }
@@ -51,7 +52,7 @@ struct MemoryConcurrencyTests {
         let registrations = memory.layer.observe(nil, .immediate { heard.add("\($0.key ?? "all") \(memory.count)") })
         try await memory.set(1, forKey: "a")
         try await memory.set(2, forKey: "b")
-        #expect(memory.layer.invalidate(.key("b"), sparing: []))
+        #expect(memory.layer.dropAtOnce(.key("b"), sparing: []))
         try await memory.remove(forKey: "a")
         try await memory.removeAll()
         withExtendedLifetime(registrations) { #expect(heard.all == ["a 1", "b 1", "a 0", "all 0"]) }
@@ -91,7 +92,7 @@ struct MemoryConcurrencyTests {
                     if step % 100 == 50 { try await memory.removeAll() }
                     await Task.yield()
                 } else if step % 100 == 0 {
-                    let pair = try await memory.layer.read(batch: [0, 1], Request())
+                    let pair = try await memory.layer.entries(forKeys: [0, 1], Request())
                     try #require(pair[0]?.value == pair[1]?.value)
                     hits += pair.count
                     await Task.yield()

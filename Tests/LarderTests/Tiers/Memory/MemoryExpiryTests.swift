@@ -1,9 +1,10 @@
 import Foundation
-import Larder
 import LarderTesting
 import TestSupport
 import TestTraits
 import Testing
+
+@testable import Larder
 
 @Suite(.throttled)
 struct MemoryExpiryTests {
@@ -95,10 +96,10 @@ struct MemoryExpiryTests {
         entry.metadata.freshUntil = clock.now.addingTimeInterval(5)
         entry.metadata.origin = ["etag": "x"]
         _ = try await cache.layer.apply([Mutation(key: "a", entry: entry)], Request(.fill))
-        #expect(cache.layer.shortcuts.hit?("a") == 1)
+        #expect(cache.asStorage().stack.hit?("a") == 1)
 
         clock.advance(by: .seconds(5))
-        #expect(cache.layer.shortcuts.hit?("a") == nil)
+        #expect(cache.asStorage().stack.hit?("a") == nil)
         #expect(cache.layer.peek("a")?.metadata == entry.metadata)
     }
 

@@ -49,11 +49,11 @@ final class FolderLock: Sendable {
     /// A blocking `flock` has no time limit, so this asks again and again.
     private func poll<Success>(_ body: (borrowing LockedFolder) throws -> Success) throws -> Success? {
         let end = SuspendingClock.now + Self.slice
-        var pause: useconds_t = 25
-        while SuspendingClock.now < end {
+        let backoff = Backoff(initial: .microseconds(25), maximum: .milliseconds(1), jitter: 0)
+        for tries in 1... {
             if let result = try ifFree(body) { return result }
-            usleep(pause)
-            pause = min(pause * 2, 1_000)
+            Thread.sleep(forTimeInterval: backoff.wait(afterFailures: tries).timeInterval)
+            if SuspendingClock.now >= end { break }
         }
         return nil
     }

@@ -25,6 +25,7 @@ struct EntryTable<Key: Hashable & Sendable, Value: Sendable>: ~Copyable {
         }
     }
 
+    @inlinable
     func resident(for key: Key, hash: UInt32) -> Resident<Key, Value>? {
         slot(of: key, hash: hash).flatMap { residents[$0] }
     }
@@ -46,7 +47,7 @@ struct EntryTable<Key: Hashable & Sendable, Value: Sendable>: ~Copyable {
         } else {
             let queue = existing.map { policy.withdraw($0) } ?? policy.queue(forNewcomer: hash, cost: cost)
             while policy.totalCost > policy.limit - cost { evictOne(&departures) }
-            slot = existing ?? claimSlot(hash: hash)
+            slot = existing ?? takeSlot(hash: hash)
             policy.admit(slot, to: queue, hash: hash, cost: cost)
         }
         if resident.plainUntil < .infinity { deadlines.note(resident.deadline, inSlot: slot) }
@@ -86,7 +87,7 @@ struct EntryTable<Key: Hashable & Sendable, Value: Sendable>: ~Copyable {
     }
 
     @inlinable
-    mutating func claimSlot(hash: UInt32) -> Int {
+    mutating func takeSlot(hash: UInt32) -> Int {
         let slot = freeSlots.popLast() ?? residents.count
         if slot == residents.count { residents.append(nil) }
         index.insert(slot, hash: hash)

@@ -21,25 +21,23 @@ struct Resident<Key: Hashable & Sendable, Value: Sendable> {
         details = nil
     }
 
-    init(key: Key, entry: Entry<Value>) {
-        let metadata = entry.metadata
-        let isPlain =
-            metadata.freshUntil == nil && metadata.slidingLifetime == nil && metadata.tags.isEmpty
-            && metadata.origin.isEmpty
+    init(key: Key, value: Value, metadata: EntryMetadata) {
         self.key = key
-        value = entry.value
+        self.value = value
         version = metadata.version ?? EntryMetadata.makeVersion()
         plainUntil = min(metadata.expiresAt.seconds, metadata.freshUntil.seconds, metadata.renewalDate.seconds)
-        details = isPlain ? nil : MetadataBox(metadata)
+        details = metadata.isPlain ? nil : MetadataBox(metadata)
     }
 
-    var entry: Entry<Value> {
-        if let details { return Entry(value, metadata: details.metadata) }
-        var entry = Entry(value)
-        entry.metadata.version = version
-        if plainUntil < .infinity { entry.metadata.expiresAt = Date(timeIntervalSinceReferenceDate: plainUntil) }
-        return entry
+    var metadata: EntryMetadata {
+        if let details { return details.metadata }
+        var metadata = EntryMetadata()
+        metadata.version = version
+        if plainUntil < .infinity { metadata.expiresAt = Date(timeIntervalSinceReferenceDate: plainUntil) }
+        return metadata
     }
+
+    var boxed: AnyEntry { Entry(AnyValue(value), metadata: metadata) }
 
     /// When the entry expires, in seconds since the reference date.
     @inlinable var deadline: TimeInterval { details?.deadline ?? plainUntil }

@@ -1,16 +1,17 @@
 import Foundation
 
-/// When each file expires, and the timer that hands over those that have.
+/// When each entry of a tier expires, and the timer that hands over those that have.
 ///
-/// A deadline here only says when to look. What the file holds by then decides whether it is deleted.
-final class DiskDeadlines: Sendable {
-    private let deadlines = Locked<[String: Date]>([:])
+/// A deadline here only says when to look. What the entry is by then decides whether it is dropped. Memory, which
+/// cannot spare the bytes for a table of keys, has ``DeadlineBlocks``.
+final class Deadlines<Name: Hashable & Sendable>: Sendable {
+    private let deadlines = Locked<[Name: Date]>([:])
     private let timer: ExpiryTimer
 
     init(info: LayerInfo) { timer = ExpiryTimer(for: info) }
 
-    /// Passes the names of files to `sweep` as their deadlines come. It must hold its tier weakly.
-    func onExpiry(_ sweep: @escaping @Sendable ([String]) async -> Void) {
+    /// Passes the names of entries to `sweep` as their deadlines come. It must hold its tier weakly.
+    func onExpiry(_ sweep: @escaping @Sendable ([Name]) async -> Void) {
         timer.onFire { [deadlines] now in
             let due = deadlines.withLock { deadlines in
                 let due = deadlines.compactMap { $0.value <= now ? $0.key : nil }
@@ -22,13 +23,13 @@ final class DiskDeadlines: Sendable {
         }
     }
 
-    func set(_ deadline: Date?, for name: String) {
+    func set(_ deadline: Date?, for name: Name) {
         deadlines.withLock { $0[name] = deadline }
         if let deadline { timer.schedule(for: deadline) }
     }
 
-    /// For a deadline that was read from a file, which a write may have replaced since. The earlier one stands.
-    func suggest(_ deadline: Date, for name: String) {
+    /// For a deadline that was read from the tier, which a write may have replaced since. The earlier one stands.
+    func suggest(_ deadline: Date, for name: Name) {
         let isEarlier = deadlines.withLock { deadlines in
             guard deadline < deadlines[name] ?? .distantFuture else { return false }
             deadlines[name] = deadline

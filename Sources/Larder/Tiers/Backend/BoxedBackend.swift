@@ -1,0 +1,79 @@
+import Foundation
+
+/// A backend behind boxed keys and values, with all that it can do besides.
+protocol AnyBackend: Sendable {
+    /// The most keys in one batch read.
+    var batchLimit: Int { get }
+    var probing: (any ProbingBackend)? { get }
+    var writesBatches: Bool { get }
+    var writesAtOnce: Bool { get }
+
+    func peek(_ key: AnyKey) -> AnyEntry?
+    func read(_ key: AnyKey, _ options: ReadOptions) async throws -> AnyEntry?
+    func read(batch keys: Batch<AnyKey>, _ options: ReadOptions) async throws -> Batch<AnyEntry?>
+    func keys(matching query: KeyQuery) async throws -> KeyPage<AnyKey>
+    func write(_ mutation: AnyMutation, if condition: WriteCondition) async throws -> AnyEntry?
+    func write(batch mutations: [AnyMutation]) async throws
+    func writeAtOnce(_ mutation: AnyMutation) throws -> Bool
+    func removeAll(matching query: KeyQuery) async throws
+    /// Nil if the backend has no claim of its own.
+    func claim(_ key: AnyKey, _ detector: ChangeDetector, through guards: Guards) async throws -> WriteCondition?
+    func endClaims(matching query: KeyQuery) async throws
+}
+
+final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend {
+    let batchLimit: Int
+    let probing: (any ProbingBackend)?
+    let writesBatches: Bool
+
+    private let backend: any StorageBackend<Key, Value>
+    // The backend again, where it can do more. Such a cast takes microseconds, so it is made once.
+    private let immediate: (any ImmediateBackend<Key, Value>)?
+    private let claiming: (any ClaimingBackend<Key, Value>)?
+
+    init(_ backend: some StorageBackend<Key, Value>) {
+        self.backend = backend
+        immediate = backend as? any ImmediateBackend<Key, Value>
+        claiming = backend as? any ClaimingBackend<Key, Value>
+        probing = backend as? any ProbingBackend
+        batchLimit = (backend as? any SplittingBackend)?.batchLimit ?? .max
+        writesBatches = backend.context.info.capabilities.contains(.atomicBatches) || backend is any PipeliningBackend
+    }
+
+    var writesAtOnce: Bool { immediate?.writesAtOnce ?? false }
+
+    func peek(_ key: AnyKey) -> AnyEntry? { backend.peek(key.as())?.map(AnyValue.init) }
+
+    func read(_ key: AnyKey, _ options: ReadOptions) async throws -> AnyEntry? {
+        try await backend.read(key.as(), options: options)?.map(AnyValue.init)
+    }
+
+    func read(batch keys: Batch<AnyKey>, _ options: ReadOptions) async throws -> Batch<AnyEntry?> {
+        var seen: Set<AnyKey> = []
+        let distinct: [Key] = keys.compactMap { seen.insert($0).inserted ? .some($0.as()) : nil }
+        let found = try await backend.read(batch: distinct, options: options)
+        return keys.map { found[$0.as()]?.map(AnyValue.init) }
+    }
+
+    func keys(matching query: KeyQuery) async throws -> KeyPage<AnyKey> {
+        try await backend.keys(matching: query).mapPages { $0.map(AnyKey.init) }
+    }
+
+    func write(_ mutation: AnyMutation, if condition: WriteCondition) async throws -> AnyEntry? {
+        try await backend.write(unboxed(mutation), if: condition)?.map(AnyValue.init)
+    }
+
+    func write(batch mutations: [AnyMutation]) async throws { try await backend.write(batch: mutations.map(unboxed)) }
+
+    func writeAtOnce(_ mutation: AnyMutation) throws -> Bool { try immediate?.writeAtOnce(unboxed(mutation)) ?? false }
+
+    func removeAll(matching query: KeyQuery) async throws { try await backend.removeAll(matching: query) }
+
+    func claim(_ key: AnyKey, _ detector: ChangeDetector, through guards: Guards) async throws -> WriteCondition? {
+        try await claiming?.claim(key.as(), detector, through: guards)
+    }
+
+    func endClaims(matching query: KeyQuery) async throws { try await claiming?.endClaims(matching: query) }
+
+    private func unboxed(_ mutation: AnyMutation) -> Mutation<Key, Value> { mutation.map({ $0.as() }, { $0.as() }) }
+}
