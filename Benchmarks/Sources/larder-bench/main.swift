@@ -1,6 +1,8 @@
 import Foundation
 
-let rows = [memoryRows, comparisonRows, diskRows, sqliteRows, redisRows, foundationRows, entityRows].flatMap(\.self)
+let rows = [
+    memoryRows, comparisonRows, missRows, tieredRows, diskRows, sqliteRows, redisRows, foundationRows, entityRows,
+].flatMap(\.self)
 
 let usage = """
     Measures Larder against baselines in the same run. Exits with 1 if a target is missed.

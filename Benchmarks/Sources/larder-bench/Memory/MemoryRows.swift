@@ -5,7 +5,7 @@ let memoryRows: [Row] = [
     Row("memory.hit.100k", "a Zipf hit through three tiers with expiry, against a dictionary", target: .atMost(1.5)) {
         try await hitsAgainstDictionary(HitScenario(keys: 100_000), $0)
     },
-    Row("memory.hit.1k", "the same with 1,000 keys", target: .atMost(2)) {
+    Row("memory.hit.1k", "the same with 1,000 keys", target: .atMost(1.5)) {
         try await hitsAgainstDictionary(HitScenario(keys: 1_000), $0)
     },
     Row("memory.hit.main-actor", "a hit from the main actor, against one from a task", target: .atMost(1.2)) {
