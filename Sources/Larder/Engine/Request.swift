@@ -58,6 +58,8 @@ package struct Request: Sendable {
     package var limits = Guards()
     /// For an update: the stack that made the request. Updates with the same route can share one request.
     package var route: ObjectIdentifier?
+    /// For the read that seeds an update: whether it goes straight to the backs of the `combined` stacks in front.
+    var skipsCopies = false
     /// For an update: whether a `backed` layer above will read through if the key is missing.
     package var isSeededAbove = false
     /// For an update: whether an entry that fails with this error counts as absent, and so may be replaced.

@@ -10,6 +10,8 @@ public struct StorageEntry<Value: Sendable>: Sendable {
     package var provenance: Provenance = .stored
     /// Whether an origin gave or confirmed the entry during this read. It is then good once, even if it is not fresh.
     package var isFromOrigin = false
+    /// Whether it came from behind a `backed` front during this read.
+    var wasLoaded = false
     /// Whether the entry was alive when it was loaded, and expired while a front was being filled with it.
     var expiredDuringFill = false
 
@@ -23,7 +25,7 @@ public struct StorageEntry<Value: Sendable>: Sendable {
     package func holding<Other>(_ value: Other) -> StorageEntry<Other> {
         var entry = StorageEntry<Other>(value, metadata: metadata)
         entry.provenance = provenance
-        entry.isFromOrigin = isFromOrigin
+        (entry.isFromOrigin, entry.wasLoaded) = (isFromOrigin, wasLoaded)
         return entry
     }
 

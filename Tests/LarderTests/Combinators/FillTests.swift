@@ -50,6 +50,16 @@ struct FillTests {
         #expect(reports.all.allSatisfy { $0.contains("plain") && $0.contains("standard layout") })
     }
 
+    @Test("An update does not start from the copy of a value that another process has removed")
+    func removedElsewhere() async throws {
+        let shared = PuppetTier(capabilities: [.metadata, .sharedUpdates])
+        let stack = MemoryStorage().combined(with: shared).backed(by: ReadOnlyStorage { _ in 100 })
+        try await stack.set(1, forKey: "a")
+        shared.tamper("a", nil)
+
+        #expect(try await stack.update(forKey: "a") { $0 += 1 } == 101)
+    }
+
     @Test("An update of a missing key reads each origin of a chain once")
     func chain() async throws {
         let origins = (0..<10).map { _ in ScriptedStorage<String, Int>(isOrigin: true) }

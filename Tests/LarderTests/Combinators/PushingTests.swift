@@ -13,7 +13,7 @@ struct PushingTests {
 
     @Test("An update runs again if another process writes the front during the push", arguments: [false, true])
     func overtaken(isThenRefused: Bool) async throws {
-        let stack = shared.pushing(to: server)
+        let stack = shared.pushing(to: MemoryStorage()).pushing(to: server)
         try await stack.set(1, forKey: "a")
         let pushing = server.pauseNext(.afterWrite)
         async let updated = try? stack.update(forKey: "a") { value in

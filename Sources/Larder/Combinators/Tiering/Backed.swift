@@ -103,10 +103,11 @@ final class BackedLayer: ForwardingLayer {
     /// An update keeps its entry's deadlines, but not ones that have passed: its result would be lost at once.
     private func seed(_ key: AnyKey, _ request: Request) async throws -> AnyEntry? {
         var request = request
-        request.awaitsRefresh = true
+        // The update has just found the front empty, and a copy further forward may not have heard of that.
+        (request.awaitsRefresh, request.skipsCopies) = (true, true)
         guard var entry = try await read(key, request) else { return nil }
         if !entry.metadata.isUsable(at: info.now) { entry.metadata = EntryMetadata() }
-        entry.isFromOrigin = false
+        (entry.wasLoaded, entry.isFromOrigin) = (entry.wasLoaded || entry.isFromOrigin, false)
         return entry
     }
 }

@@ -10,7 +10,9 @@ extension CombinedLayer {
             }
         case .fill:
             return try await gates.run(keys, for: request) {
-                try await writeThrough(keys, request) { try await fillBack(mutations, $0) }
+                if request.detector != nil, !request.bypassesCopies { filling.withLock { $0.formUnion(keys) } }
+                defer { filling.withLock { $0.subtract(keys) } }
+                return try await writeThrough(keys, request) { try await fillBack(mutations, $0) }
             }
         case .eviction, .wipe:
             return try await gates.run(keys) {

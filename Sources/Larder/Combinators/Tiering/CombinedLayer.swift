@@ -10,6 +10,8 @@ final class CombinedLayer: Layer, ReadThrough {
     let updates = UpdateGroups()
     let events = Broadcaster<AnyKey, AnyValue>()
     let keeper: FrontKeeper
+    /// The keys whose gate is held by the fill of a load further out, which changes no value.
+    let filling = Locked<Set<AnyKey>>([])
 
     private let source: Source
     private let backWatch = Locked<[Registration]>([])
@@ -40,7 +42,9 @@ final class CombinedLayer: Layer, ReadThrough {
 
     func peek(_ key: AnyKey) -> AnyEntry? { keeper.trusts(key) ? front.peek(key) : nil }
 
-    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings { await read(keys, request, from: source) }
+    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        await request.skipsCopies ? back.read(keys, request) : read(keys, request, from: source)
+    }
 
     func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> { try await back.keys(in: selection) }
 
@@ -74,7 +78,10 @@ final class CombinedLayer: Layer, ReadThrough {
             isFree = gates.areFree(keys)
         }
         for (fill, isFree) in zip(fills, isFree) {
-            if !isFree || (request.bypassesCopies && fill.detector.isSuperseded) { outdateOlder(than: fill, request) }
+            let meetsWrite = !isFree && !filling.withLock { $0.contains(fill.key) }
+            if meetsWrite || (request.bypassesCopies && fill.detector.isSuperseded) {
+                outdateOlder(than: fill, request)
+            }
         }
     }
 

@@ -29,7 +29,7 @@ final class PushingLayer: ForwardingLayer {
         let neededOfBoth: StorageCapabilities = [.clearing, .tags]
         info = LayerInfo(
             "pushing", over: [front.info, back.info],
-            capabilities: front.info.capabilities.subtracting([.atomicBatches, .sharedUpdates])
+            capabilities: front.info.capabilities.subtracting(.atomicBatches)
                 .subtracting(neededOfBoth.subtracting(back.info.capabilities)))
         base = front
         self.back = back

@@ -57,16 +57,16 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         }
     }
 
-    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, rather than wait for them.
+    /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, where waiting could deadlock.
     package func run<Success>(
         _ keys: [Key], for request: Request, _ write: () async throws -> Success?
     ) async throws -> Success? {
         guard request.purpose == .fill, request.detector != nil else { return try await run(keys, write) }
-        guard request.bypassesCopies, keys.count == 1 else {
+        // The holder of one gate may be an update whose loader waits for another key of the same batch.
+        guard request.detector?.work == .load, keys.count == 1 else {
             return try await runOnFree(Batch(of: keys)) { $0.contains(false) ? nil : try await write() }
         }
-        // A refresh must not be lost to a mere promotion, so it waits, but not behind work on several keys. That may be
-        // waiting for an update of another key, whose loader has joined the refresh.
+        // Work on several keys may be waiting for an update of another key, whose loader waits for this fill.
         return try await Worker.run {
             let place = state.withLock { $0.schedule.isBehindBatch(keys[0]) ? nil : $0.enter(Batch(keys[0])) }
             guard let (ticket, turn) = place else { return nil }

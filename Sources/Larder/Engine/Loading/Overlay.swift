@@ -33,5 +33,6 @@ final class Overlay: ReadThrough {
 
     func keep(_ loaded: inout Batch<Fill>, _ request: Request) async {
         if fills { await loaded.land(in: front, request) }
+        for index in loaded.indices { loaded[index].entry?.wasLoaded = true }
     }
 }

@@ -221,6 +221,7 @@ extension ReadThrough {
 
     private func load(_ misses: Batch<Miss>, _ request: Request, _ source: Source) async -> Readings {
         var request = request.withoutKnownOrigin
+        request.skipsCopies = false
         request.frontHoldsDeadlines = request.frontHoldsDeadlines || front.info.capabilities.contains(.metadata)
         // A copy that its origin may confirm is asked about alone, since the request carries what it said before.
         let confirmable = misses.positions { $0.look.stored?.metadata.origin.isEmpty == false }

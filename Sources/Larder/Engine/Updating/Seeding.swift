@@ -8,6 +8,7 @@ extension Layer where Key == AnyKey, Value == AnyValue {
     ) async throws -> AnySteps {
         var found: (entry: AnyEntry?, detector: ChangeDetector)?
         defer { found?.detector.end() }
+        var distrustsLeft = 2
         while true {
             let needsSeed = Locked(false)
             // The attempt may evict a front before it reads, and that is no change of the key.
@@ -28,6 +29,11 @@ extension Layer where Key == AnyKey, Value == AnyValue {
             // No tier holds the seed, so it has no version there.
             entry?.metadata.version = nil
             found?.entry = entry
+            if entry?.isMadeUp == false, entry?.wasLoaded == false, distrustsLeft > 0 {
+                // It was found in the layer itself. If the next attempt misses it, another process has removed it.
+                distrustsLeft -= 1
+                found?.detector.supersede()
+            }
         }
     }
 }

@@ -31,6 +31,13 @@ struct UserDefaultsBackend: StorageBackend, @unchecked Sendable {
         }
     }
 
+    /// One after another, since reads of one suite gain nothing by overlapping.
+    func read(batch keys: [String], options: ReadOptions) async throws -> [String: Entry<Value>] {
+        var found: [String: Entry<Value>] = [:]
+        for key in keys { found[key] = try await read(key, options: options) }
+        return found
+    }
+
     func write(
         _ mutation: Mutation<String, PropertyListValue>, if condition: WriteCondition
     ) async throws -> Entry<PropertyListValue>? {
