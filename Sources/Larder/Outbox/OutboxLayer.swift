@@ -101,7 +101,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     private func replace(
         _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
     ) async throws -> Entry<Value>? {
-        try await editing.run([key]) {
+        try await editing.runUpdate(key) {
             let current = try await read(key, request)
             try current?.requireReadable()
             let basis = Write.Basis(current?.isMadeUp == true ? nil : current)

@@ -75,6 +75,26 @@ struct LoadAtGateTests {
         #expect(try await stack.retrieve(forKey: "a") == 2)
     }
 
+    @Test("A fill does not queue behind an update of its key, whose loader may be waiting for it")
+    func fillMeetsUpdate() async throws {
+        let (front, loading) = (PuppetTier("front"), Pause())
+        let origin = ReadOnlyStorage<String, Int> { _ in
+            try await loading.hold()
+            return 1
+        }
+        async let read = front.backed(by: origin).retrieve(forKey: "a")
+        try await loading.waitUntilReached()
+        let reading = front.pauseNext(.beforeRead)
+        async let update = front.update(forKey: "a", default: 5) { $0 += 1 }
+        try await reading.waitUntilReached()
+
+        loading.release()
+
+        #expect(try await read == 1)
+        reading.release()
+        #expect(try await update == 6)
+    }
+
     @Test("A miss does not wait for a slow clearing", arguments: [false, true])
     func missDuringClearing(zipping: Bool) async throws {
         let back = PuppetTier("back", ["a": 1])

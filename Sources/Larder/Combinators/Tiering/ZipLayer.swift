@@ -57,7 +57,7 @@ final class ZipLayer: Layer {
 
     /// Each step would be a write of both halves, so there is nothing to gain by taking more than the first.
     func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
-        try await gates.run(Batch(key)) {
+        try await gates.runUpdate(key) {
             let halves = try await [
                 first.readForUpdate(key, signed(request)), second.readForUpdate(key, signed(request)),
             ]

@@ -7,6 +7,8 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     private struct State {
         var schedule = GateSchedule<Key>()
         var sleepers: [TicketID: Promise<Void>] = [:]
+        /// How many updates hold or await each key's gate.
+        var updates: [Key: Int] = [:]
 
         mutating func enter(_ keys: Batch<Key>?) -> (TicketID, turn: Promise<Void>?) {
             let (ticket, hasTurn) = schedule.enter(keys)
@@ -33,6 +35,13 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         _ keys: some Sequence<Key>, _ body: () async throws -> Success
     ) async throws -> Success {
         try await hold(Batch(of: keys), body)
+    }
+
+    /// Works as ``run(_:_:)`` does, for an update. That may run a loader under the gate, so no fill queues behind it.
+    package func runUpdate<Success>(_ key: Key, _ body: () async throws -> Success) async throws -> Success {
+        state.withLock { $0.updates[key, default: 0] += 1 }
+        defer { state.withLock { $0.updates[key] = $0.updates[key].flatMap { $0 > 1 ? $0 - 1 : nil } } }
+        return try await hold(Batch(key), body)
     }
 
     /// Runs `body` on the ``Worker``, holding the gate of every key.
@@ -68,7 +77,9 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
         }
         // Work on several keys may be waiting for an update of another key, whose loader waits for this fill.
         return try await Worker.run {
-            let place = state.withLock { $0.schedule.isBehindBatch(keys[0]) ? nil : $0.enter(Batch(keys[0])) }
+            let place = state.withLock {
+                $0.updates[keys[0]] != nil || $0.schedule.isBehindBatch(keys[0]) ? nil : $0.enter(Batch(keys[0]))
+            }
             guard let (ticket, turn) = place else { return nil }
             defer { leave(ticket) }
             if let turn { try await Slots.pausing(during: turn.value) }

@@ -26,7 +26,7 @@ struct UpdateGroups: Sendable {
         defer { withExtendedLifetime(alone) {} }
         let line = Line(key: key, route: request.route ?? ObjectIdentifier(alone), began: request.began)
         return try await updates.run(editor, in: line) {
-            try await gates.run(Batch(key), $0)
+            try await gates.runUpdate(key, $0)
         } work: { members in
             let planned = Locked(Outcomes())
             do {
