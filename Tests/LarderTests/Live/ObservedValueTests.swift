@@ -37,9 +37,11 @@ struct ObservedValueTests {
     @Test("Observation tracks the load, changes from elsewhere and edits, each property by itself")
     func tracking() async throws {
         let storage = ScriptedStorage(["key": 1])
+        let reading = storage.pauseNextRead()
         let observed = ObservedValue(storage, forKey: "key")
         #expect(observed.isLoading && observed.value == nil)
         let load = track { _ = observed.isLoading }
+        reading.release()
         try await eventually { load.all.count == 1 }
         #expect(observed.value == 1)
 

@@ -1,3 +1,5 @@
+import Foundation
+
 /// A place in the graph of who waits for whom, which is kept free of circles.
 ///
 /// Unchecked: its state is only touched under the graph's lock. A subclass says why its own is safe.
@@ -12,7 +14,8 @@ class WaitNode: @unchecked Sendable {
     /// The shared work that the current task does, and how many such pieces of work it is nested in.
     @TaskLocal static var current: (node: WaitNode, depth: Int)?
 
-    private static let graph = Locked(())
+    /// Not a ``Locked``: with no state in it, Thread Sanitizer takes each use of one for a race.
+    private static let graph = NSLock()
 
     private var awaited: [ObjectIdentifier: (node: WaitNode, count: Int)] = [:]
 
@@ -21,7 +24,7 @@ class WaitNode: @unchecked Sendable {
 
     /// Records that this node waits for `other`, unless that would close a circle.
     final func beginWaiting(for other: WaitNode) -> Circle {
-        Self.graph.withLock { _ in
+        Self.graph.withLock {
             guard other.leads(to: self, through: { _ in true }) else {
                 awaited[ObjectIdentifier(other), default: (other, 0)].count += 1
                 return .none
@@ -31,7 +34,7 @@ class WaitNode: @unchecked Sendable {
     }
 
     final func endWaiting(for other: WaitNode) {
-        Self.graph.withLock { _ in
+        Self.graph.withLock {
             let id = ObjectIdentifier(other)
             awaited[id]?.count -= 1
             if awaited[id]?.count == 0 { awaited[id] = nil }
