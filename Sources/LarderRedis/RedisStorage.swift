@@ -48,6 +48,7 @@ public struct RedisStorage: StorageWrapper {
             watching: watching, loadLease: loadLease, atomicBatches: atomicBatches, limits: limits)
         let backend = try RedisBackend(transport: transport, namespace: namespace, options: options)
         if watching { backend.startWatching() }
+        if backend.options.loadLease != nil { backend.context.info.leasesLoads = true }
         storage = Storage(backend: backend)
     }
 

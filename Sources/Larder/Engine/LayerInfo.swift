@@ -5,6 +5,7 @@ import Synchronization
 package final class LayerInfo: Sendable {
     private struct State {
         var readsBatches = true
+        var leasesLoads = false
         var clock: (any StorageClock)?
         var clockListeners: [@Sendable () -> Void] = []
     }
@@ -78,6 +79,12 @@ package final class LayerInfo: Sendable {
     var readsBatches: Bool {
         get { state.withLock { $0.readsBatches } }
         set { state.withLock { $0.readsBatches = newValue } }
+    }
+
+    /// Whether a load into this tier waits for another node's load of the same key.
+    package var leasesLoads: Bool {
+        get { state.withLock { $0.leasesLoads } }
+        set { state.withLock { $0.leasesLoads = newValue } }
     }
 
     func countLoads(_ count: Int) {

@@ -46,6 +46,9 @@ extension ReadThrough {
 
     private func attempt(_ keys: Batch<AnyKey>, _ request: Request, _ source: Source) async -> Readings {
         let info = front.info
+        // Nodes that each held the leases of part of a batch would wait for each other, so such keys go one by one.
+        let isLeased = keys.count > 1 && info.tiers.contains(where: \.leasesLoads)
+        let source = isLeased ? Source(readsBatches: false, read: source.read) : source
         var request = request
         request.staleness = request.staleness.union(info.staleness)
         // The detector comes before the look, so that no change can slip in between the miss and the load.
