@@ -1,7 +1,7 @@
 import Foundation
-@_exported import Security
+import Security
 
-public enum NWError: Error {
+public enum NWError: Equatable, Error {
     case posix(POSIXErrorCode), dns(Int32), tls(OSStatus)
 }
 
@@ -13,7 +13,7 @@ public struct IPv6Address: Hashable, Sendable {
     public init?(_ string: String) {}
 }
 
-public enum NWEndpoint {
+public enum NWEndpoint: Sendable {
     public enum Host: Sendable {
         case ipv4(IPv4Address), ipv6(IPv6Address)
 
@@ -25,16 +25,18 @@ public enum NWEndpoint {
     }
 }
 
-public class NWProtocolTLS {
-    public class Options {
-        public init() {}
+public class NWProtocolOptions: @unchecked Sendable {}
+
+public class NWProtocolTLS: @unchecked Sendable {
+    public class Options: NWProtocolOptions {
+        override public init() {}
         public var securityProtocolOptions: sec_protocol_options_t { fatalError() }
     }
 }
 
-public class NWProtocolTCP {
-    public class Options {
-        public init() {}
+public class NWProtocolTCP: @unchecked Sendable {
+    public class Options: NWProtocolOptions {
+        override public init() {}
         public var noDelay: Bool { get { fatalError() } set {} }
     }
 }
@@ -44,12 +46,13 @@ public final class NWParameters: Sendable {
 }
 
 public final class NWConnection: Sendable {
-    public enum State: Sendable {
+    public enum State: Equatable, Sendable {
         case setup, waiting(NWError), preparing, ready, failed(NWError), cancelled
     }
 
     public enum SendCompletion {
-        case contentProcessed(@Sendable (NWError?) -> Void), idempotent
+        @preconcurrency case contentProcessed(@Sendable (NWError?) -> Void)
+        case idempotent
     }
 
     public class ContentContext: @unchecked Sendable {

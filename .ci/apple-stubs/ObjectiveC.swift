@@ -1,1 +1,3 @@
-public func autoreleasepool<E, Result>(invoking body: () throws(E) -> Result) throws(E) -> Result { fatalError() }
+public func autoreleasepool<E, Result: ~Copyable>(invoking body: () throws(E) -> Result) throws(E) -> Result {
+    fatalError()
+}

@@ -19,23 +19,23 @@ public func SecItemUpdate(_ query: CFDictionary, _ attributesToUpdate: CFDiction
 public func SecItemDelete(_ query: CFDictionary) -> OSStatus { 0 }
 public func SecCopyErrorMessageString(_ status: OSStatus, _ reserved: UnsafeMutableRawPointer?) -> CFString? { nil }
 
-public var kSecAttrAccessGroup: CFString { fatalError() }
-public var kSecAttrAccessible: CFString { fatalError() }
-public var kSecAttrAccessibleAfterFirstUnlock: CFString { fatalError() }
-public var kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly: CFString { fatalError() }
-public var kSecAttrAccessibleWhenPasscodeSetThisDeviceOnly: CFString { fatalError() }
-public var kSecAttrAccessibleWhenUnlocked: CFString { fatalError() }
-public var kSecAttrAccessibleWhenUnlockedThisDeviceOnly: CFString { fatalError() }
-public var kSecAttrAccount: CFString { fatalError() }
-public var kSecAttrService: CFString { fatalError() }
-public var kSecClass: CFString { fatalError() }
-public var kSecClassGenericPassword: CFString { fatalError() }
-public var kSecMatchLimit: CFString { fatalError() }
-public var kSecMatchLimitAll: CFString { fatalError() }
-public var kSecReturnAttributes: CFString { fatalError() }
-public var kSecReturnData: CFString { fatalError() }
-public var kSecUseDataProtectionKeychain: CFString { fatalError() }
-public var kSecValueData: CFString { fatalError() }
+public let kSecAttrAccessGroup: CFString = ""
+public let kSecAttrAccessible: CFString = ""
+public let kSecAttrAccessibleAfterFirstUnlock: CFString = ""
+public let kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly: CFString = ""
+public let kSecAttrAccessibleWhenPasscodeSetThisDeviceOnly: CFString = ""
+public let kSecAttrAccessibleWhenUnlocked: CFString = ""
+public let kSecAttrAccessibleWhenUnlockedThisDeviceOnly: CFString = ""
+public let kSecAttrAccount: CFString = ""
+public let kSecAttrService: CFString = ""
+public let kSecClass: CFString = ""
+public let kSecClassGenericPassword: CFString = ""
+public let kSecMatchLimit: CFString = ""
+public let kSecMatchLimitAll: CFString = ""
+public let kSecReturnAttributes: CFString = ""
+public let kSecReturnData: CFString = ""
+public let kSecUseDataProtectionKeychain: CFString = ""
+public let kSecValueData: CFString = ""
 
 public var errSecAuthFailed: OSStatus { fatalError() }
 public var errSecDuplicateItem: OSStatus { fatalError() }
@@ -47,7 +47,7 @@ public var errSecUserCanceled: OSStatus { fatalError() }
 
 // MARK: Trust
 
-public class SecCertificate {}
+public class SecCertificate: @unchecked Sendable {}
 public class SecPolicy {}
 public class SecTrust {}
 
@@ -59,9 +59,9 @@ public func SecTrustEvaluateWithError(_ trust: SecTrust, _ error: UnsafeMutableP
 
 // MARK: TLS options
 
-public protocol OS_sec_protocol_metadata: AnyObject {}
-public protocol OS_sec_protocol_options: AnyObject {}
-public protocol OS_sec_trust: AnyObject {}
+public protocol OS_sec_protocol_metadata: NSObjectProtocol {}
+public protocol OS_sec_protocol_options: NSObjectProtocol {}
+public protocol OS_sec_trust: NSObjectProtocol {}
 
 public typealias sec_protocol_metadata_t = any OS_sec_protocol_metadata
 public typealias sec_protocol_options_t = any OS_sec_protocol_options
@@ -70,7 +70,7 @@ public typealias sec_protocol_verify_complete_t = (Bool) -> Void
 public typealias sec_protocol_verify_t =
     (sec_protocol_metadata_t, sec_trust_t, @escaping sec_protocol_verify_complete_t) -> Void
 
-public enum tls_protocol_version_t: UInt16 {
+public enum tls_protocol_version_t: UInt16, Sendable {
     case TLSv12 = 0x0303, TLSv13 = 0x0304
 }
 

@@ -35,6 +35,8 @@ public struct Binding<Value>: DynamicProperty {
     public subscript<Subject>(dynamicMember keyPath: WritableKeyPath<Value, Subject>) -> Binding<Subject> { fatalError() }
 }
 
+extension Binding: Sendable where Value: Sendable {}
+
 @propertyWrapper @dynamicMemberLookup
 public struct Bindable<Value> {
     public var wrappedValue: Value
@@ -43,6 +45,8 @@ public struct Bindable<Value> {
     @available(*, unavailable, message: "The wrapped value must be an object that conforms to Observable")
     public init(wrappedValue: Value) { fatalError() }
 }
+
+extension Bindable: Sendable where Value: Sendable {}
 
 extension Bindable where Value: AnyObject {
     public subscript<Subject>(dynamicMember keyPath: ReferenceWritableKeyPath<Value, Subject>) -> Binding<Subject> {
@@ -76,17 +80,21 @@ extension Optional: View where Wrapped: View {
     public typealias Body = Never
 }
 
-public struct EmptyView: View {
-    public typealias Body = Never
+public struct EmptyView: Sendable {
+    public init() {}
+}
 
-    public nonisolated init() {}
+extension EmptyView: View {
+    public typealias Body = Never
 }
 
 public struct TupleView<T>: View {
     public typealias Body = Never
 }
 
-public struct _ConditionalContent<TrueContent, FalseContent>: View {
+public struct _ConditionalContent<TrueContent, FalseContent> {}
+
+extension _ConditionalContent: View where TrueContent: View, FalseContent: View {
     public typealias Body = Never
 }
 
@@ -127,20 +135,40 @@ extension View {
 // MARK: Views
 
 public struct LocalizedStringKey: ExpressibleByStringInterpolation {
+    public struct StringInterpolation: StringInterpolationProtocol {
+        public init(literalCapacity: Int, interpolationCount: Int) {}
+
+        public mutating func appendLiteral(_ literal: String) {}
+        public mutating func appendInterpolation(_ string: String) {}
+        public mutating func appendInterpolation<T: _FormatSpecifiable>(_ value: T) {}
+    }
+
     public init(stringLiteral value: String) {}
+    public init(stringInterpolation: StringInterpolation) {}
 }
 
-public struct Text: View {
-    public typealias Body = Never
+public protocol _FormatSpecifiable {}
 
-    public nonisolated init(_ key: LocalizedStringKey) {}
-    @_disfavoredOverload public nonisolated init<S: StringProtocol>(_ content: S) {}
+extension Int: _FormatSpecifiable {}
+extension Double: _FormatSpecifiable {}
+
+public struct Text {
+    public init(
+        _ key: LocalizedStringKey, tableName: String? = nil, bundle: Bundle? = nil, comment: StaticString? = nil
+    ) {}
+
+    @_disfavoredOverload public init<S: StringProtocol>(_ content: S) {}
+}
+
+extension Text: View {
+    public typealias Body = Never
 }
 
 public struct Button<Label: View>: View {
     public typealias Body = Never
 
-    public nonisolated init(_ titleKey: LocalizedStringKey, action: @escaping @MainActor () -> Void) where Label == Text {}
+    @preconcurrency public nonisolated init(_ titleKey: LocalizedStringKey, action: @escaping @MainActor () -> Void)
+    where Label == Text {}
 }
 
 public struct TextField<Label: View>: View {
@@ -167,13 +195,19 @@ public struct ProgressView<Label: View, CurrentValueLabel: View>: View {
 public struct Form<Content: View>: View {
     public typealias Body = Never
 
-    public init(@ViewBuilder content: () -> Content) {}
+    public nonisolated init(@ViewBuilder content: () -> Content) {}
+}
+
+public struct HorizontalAlignment {
+    public static var center: HorizontalAlignment { fatalError() }
 }
 
 public struct VStack<Content: View>: View {
     public typealias Body = Never
 
-    public init(@ViewBuilder content: () -> Content) {}
+    public nonisolated init(
+        alignment: HorizontalAlignment = .center, spacing: CGFloat? = nil, @ViewBuilder content: () -> Content
+    ) {}
 }
 
 public struct List<SelectionValue: Hashable, Content: View>: View {
@@ -186,9 +220,12 @@ public struct List<SelectionValue: Hashable, Content: View>: View {
     ) where SelectionValue == Never, Content == ForEach<Data, Data.Element.ID, RowContent>, Data.Element: Identifiable {}
 }
 
-public struct ForEach<Data: RandomAccessCollection, ID: Hashable, Content: View>: View {
-    public typealias Body = Never
+public struct ForEach<Data: RandomAccessCollection, ID: Hashable, Content> {}
 
-    public init(_ data: Data, @ViewBuilder content: @escaping (Data.Element) -> Content)
-    where Data.Element: Identifiable, ID == Data.Element.ID {}
+extension ForEach: View where Content: View {
+    public typealias Body = Never
+}
+
+extension ForEach where Content: View, Data.Element: Identifiable, ID == Data.Element.ID {
+    public init(_ data: Data, @ViewBuilder content: @escaping (Data.Element) -> Content) {}
 }

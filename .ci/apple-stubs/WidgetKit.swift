@@ -1,5 +1,5 @@
 public class WidgetCenter {
-    public static var shared: WidgetCenter { fatalError() }
+    public static let shared: WidgetCenter = WidgetCenter()
 
     public func reloadTimelines(ofKind kind: String) {}
 }
