@@ -1,4 +1,5 @@
 #if canImport(SwiftUI)
+import Foundation
 import SwiftUI
 
 extension Stored: DynamicProperty {
@@ -11,7 +12,11 @@ extension Stored: DynamicProperty {
     }
 
     /// SwiftUI calls this before it asks a view for its body.
-    public nonisolated func update() { MainActor.assumeIsolated { succeed(in: lineage) } }
+    public nonisolated func update() {
+        // SwiftUI does not promise the main thread here. Skipping the handover costs at most a second load.
+        guard Thread.isMainThread else { return }
+        MainActor.assumeIsolated { succeed(in: lineage.wrappedValue) }
+    }
 }
 
 extension ObservedValue {

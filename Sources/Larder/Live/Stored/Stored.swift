@@ -21,7 +21,8 @@ public struct Stored<Value: Sendable> {
 
     #if canImport(SwiftUI)
     /// SwiftUI gives each remake of a view the first one's. Outside a view it is never touched.
-    @State var lineage = StoredSlot<Value>.Lineage()
+    /// Not `@State`, which from Xcode 27 on is a macro with another expansion.
+    var lineage = State(wrappedValue: StoredSlot<Value>.Lineage())
     #endif
 
     /// Keeps the property under `key`.
