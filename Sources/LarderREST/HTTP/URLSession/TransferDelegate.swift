@@ -53,17 +53,19 @@ final class TransferDelegate: NSObject, URLSessionDataDelegate, Sendable {
         finish(transfer, with: response)
     }
 
+    #if !canImport(Darwin)
+    /// On Linux, default handling of a Basic challenge never ends. Apple's delivers the 401, with its body.
     func urlSession(
         _ session: URLSession, task: URLSessionTask, didReceive challenge: URLAuthenticationChallenge,
         completionHandler: @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
     ) {
         // Without a reply, the challenge is TLS asking whether to trust the server.
         guard let response = challenge.failureResponse else { return completionHandler(.performDefaultHandling, nil) }
-        // On Linux, default handling of a Basic challenge never ends.
         let transfer = take(task)
         completionHandler(.cancelAuthenticationChallenge, nil)
         if let transfer { finish(transfer, with: response) }
     }
+    #endif
 
     func urlSession(_ session: URLSession, task: URLSessionTask, didCompleteWithError error: (any Error)?) {
         guard let transfer = take(task) else { return }
