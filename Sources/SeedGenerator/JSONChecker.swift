@@ -9,18 +9,23 @@ struct JSONChecker {
     private var rest: ArraySlice<UInt8>
     private var line = 1
 
-    static func check(_ file: URL) throws {
-        var encoding = String.Encoding.utf8
-        guard let text = try? String(contentsOf: file, usedEncoding: &encoding), !text.utf8.contains(0) else {
-            // UTF-16 without a byte-order mark is no string to Foundation, but its parser reads it.
-            if (try? JSONSerialization.jsonObject(with: Data(contentsOf: file), options: .fragmentsAllowed)) != nil {
-                return
-            }
-            throw SeedError(path: file.path, "malformed JSON, or not UTF-8. Save the file as UTF-8 to learn the line.")
-        }
-        var checker = JSONChecker(path: file.path, rest: Array(text.utf8)[...])
+    static func check(_ contents: Data, path: String) throws {
+        var checker = JSONChecker(path: path, rest: Array(inUTF8(contents))[...])
+        _ = checker.take("\u{FEFF}")
         try checker.value(depth: 0)
         guard checker.rest.isEmpty else { throw checker.expected("the end of the file") }
+    }
+
+    /// JSON starts with ASCII and holds no zero, which is only so when Foundation reads it in the right encoding.
+    ///
+    /// Larder can tell the encoding outright, but a plugin's tool that used it would have each user build it twice.
+    private static func inUTF8(_ contents: Data) -> Data {
+        guard contents.contains(0) else { return contents }
+        let encodings: [String.Encoding] = [.utf16LittleEndian, .utf16BigEndian, .utf32LittleEndian, .utf32BigEndian]
+        let text = encodings.lazy.compactMap { String(data: contents, encoding: $0) }.first { text in
+            text.unicodeScalars.first { $0 != "\u{FEFF}" }?.isASCII == true && !text.utf8.contains(0)
+        }
+        return text.map { Data($0.utf8) } ?? contents
     }
 
     private mutating func value(depth: Int) throws {

@@ -39,7 +39,7 @@ struct SeedGroup {
         for file in files {
             let url = folder.appending(path: name).appending(path: file)
             let contents = try Data(contentsOf: url)
-            if url.pathExtension.lowercased() == "json" { try JSONChecker.check(url) }
+            if url.pathExtension.lowercased() == "json" { try JSONChecker.check(contents, path: url.path) }
             guard seeds.updateValue(contents, forKey: names[stem(file)]?.count == 1 ? stem(file) : file) == nil else {
                 throw SeedError(path: url.path, "another file's name differs only in its Unicode form. Rename one.")
             }

@@ -23,6 +23,17 @@ struct SeedGeneratorTests {
     }
 
     @Test(
+        "UTF-16 is checked as UTF-8 is, with a byte-order mark or without",
+        arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian], ["", "\u{FEFF}"])
+    func utf16(encoding: String.Encoding, mark: String) async throws {
+        func generate(_ json: String) async throws -> (status: Int32, errors: String) {
+            try await self.generate(["cities/a.json": #require((mark + json).data(using: encoding))])
+        }
+        for json in ["\"Харків\"", "7", "[1e999]"] { #expect(try await generate(json) == (0, ""), "\(json)") }
+        #expect(try await generate("[1,\n]").errors.hasPrefix("/Seeds/cities/a.json:2: error: malformed JSON"))
+    }
+
+    @Test(
         "Malformed JSON fails, naming the file and the line",
         arguments: [
             ("{\n\"a\": 1,\n}", 3), ("[1,\r\n2\r\n3]", 3), ("{\n\"a\": \"b\n}", 2), ("", 1), ("[01]", 1),
