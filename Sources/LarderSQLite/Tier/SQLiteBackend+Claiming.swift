@@ -1,7 +1,7 @@
 import Foundation
 import Larder
 
-extension SQLiteBackend: LoggingBackend {
+extension SQLiteBackend {
     func endOfLog() async throws -> Int64 {
         try await withTier("preparing a fill", writes: true) { tier in
             if let end = try await tier.read(options, { try ChangeLog($0).position(for: .loads) }) { return end }

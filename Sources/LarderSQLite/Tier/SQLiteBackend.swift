@@ -2,7 +2,10 @@ import Foundation
 import Larder
 
 /// One opening of a ``Tier``, with its own options.
-final class SQLiteBackend: ProbingBackend {
+///
+/// A conformance that only a cast asks for is declared here. In a file of its own, which nothing refers to, it would be
+/// left out when a program links a static archive.
+final class SQLiteBackend: ProbingBackend, LoggingBackend {
     typealias Key = String
     typealias Value = Data
 

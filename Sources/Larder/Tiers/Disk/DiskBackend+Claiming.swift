@@ -1,6 +1,6 @@
 import Foundation
 
-extension DiskBackend: LoggingBackend {
+extension DiskBackend {
     func endOfLog() throws -> Int64 {
         try requireWritable()
         do {

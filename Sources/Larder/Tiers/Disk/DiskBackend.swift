@@ -1,7 +1,10 @@
 import Foundation
 
 /// One ``DiskStorage`` value's way into its folder's tier.
-final class DiskBackend: ProbingBackend {
+///
+/// A conformance that only a cast asks for is declared here. In a file of its own, which nothing refers to, it would be
+/// left out when a program links a static archive.
+final class DiskBackend: ProbingBackend, LoggingBackend {
     typealias Key = String
     typealias Value = Data
 
