@@ -60,9 +60,9 @@ package final class DownloadSite: Sendable {
                 let turn = try ByteLock(
                     .exclusive, at: owner.turnOffset, in: store.format.folder, isPrivate: store.options.isPrivate)
                 if turn != nil || lastChange.duration(to: .now) >= store.options.lockTimeout {
-                    return (try PartialFile(at: self, turn: turn), seen.flatMap { storedEntry(with: $0.body) })
+                    return try (PartialFile(at: self, turn: turn), seen.flatMap { try storedEntry(with: $0.body) })
                 }
-                if let (source, current) = otherDownload(), current != seen {
+                if let (source, current) = try otherDownload(), current != seen {
                     (seen, lastChange) = (current, .now)
                     onWait(current.size, source)
                 }
@@ -94,17 +94,26 @@ package final class DownloadSite: Sendable {
         if case .finished(let download) = previous { download.close() }
     }
 
-    private func otherDownload() -> (source: [String: String], record: FileRecord)? {
-        guard let (header, record) = try? store.format.record(in: owner.partial),
-            let status = try? store.format.folder.status(of: record.body.description)
+    private func otherDownload() throws -> (source: [String: String], record: FileRecord)? {
+        guard let (header, record) = try unlessDamaged({ try store.format.record(in: owner.partial) }),
+            let status = try store.format.folder.status(of: record.body.description)
         else { return nil }
         return (header.metadata.origin, FileRecord(body: record.body, size: Int64(status.size)))
     }
 
     /// Only that very body will do: the layers in between may have stored something that they made from it.
-    private func storedEntry(with body: BodyName) -> Entry<StoredFile>? {
-        guard let entry = try? store.read(key.spelling, options: ReadOptions()) else { return nil }
-        return entry.value.url.lastPathComponent == body.description ? entry : nil
+    private func storedEntry(with body: BodyName) throws -> Entry<StoredFile>? {
+        let entry = try unlessDamaged { try store.read(key.spelling, options: ReadOptions()) }
+        return entry?.value.url.lastPathComponent == body.description ? entry : nil
+    }
+
+    /// A record that makes no sense is as good as none, since the download replaces it. A failed read is not.
+    private func unlessDamaged<Found>(_ read: () throws -> Found?) throws -> Found? {
+        do {
+            return try read()
+        } catch  where [.corrupt, .undecodable].contains((explain(error) as? StorageError)?.code) {
+            return nil
+        }
     }
 }
 
