@@ -97,4 +97,21 @@ final class NativeValuesTests: @unchecked Sendable {
         defaults.set(2, forKey: "\u{1B}nil:k")
         #expect(try await storageError { try await names.retrieve(forKey: "k") }?.message.contains("newer") == true)
     }
+
+    @Test("Version 1 of the mark for nil is read, and is what is written")
+    func markFixture() async throws {
+        let fixture = URL(filePath: #filePath).appending(path: "../../../Fixtures/defaults-nil-1.plist").standardized
+        let stored = try #require(
+            PropertyListSerialization.propertyList(from: Data(contentsOf: fixture), format: nil) as? [String: Any])
+        for (name, value) in stored { defaults.set(value, forKey: name) }
+        let names = storage.nativeValues(of: String?.self)
+        let expected: [String: String?] = ["nickname": nil, "\u{FEFF}odd": nil, "city": "Kharkiv"]
+        #expect(try await names.retrieve(forKeys: names.keys().collect()) == expected)
+
+        try await names.removeAll()
+        for key in expected.keys { try await names.set(nil, forKey: key) }
+        let written = try #require(defaults.persistentDomain(forName: name)).keys
+        let marks = Dictionary(uniqueKeysWithValues: written.map { ($0, defaults.integer(forKey: $0)) })
+        #expect(marks == stored.compactMapValues { $0 as? Int })
+    }
 }
