@@ -12,7 +12,7 @@ import Larder
 ///   - values: Two or more different values.
 ///   - options: Laws to leave out, and what to expect of a storage with laws of its own.
 ///   - makeStorage: Makes a fresh, empty storage. It is called once for each law.
-public func checkStorageLaws<Subject: StorageProtocol>(
+public nonisolated(nonsending) func checkStorageLaws<Subject: StorageProtocol>(
     keys: [Subject.Key], values: [Subject.Value],
     options: StorageLawOptions<Subject.Key, Subject.Value> = StorageLawOptions(),
     makeStorage: () async throws -> Subject
@@ -26,7 +26,7 @@ public func checkStorageLaws<Subject: StorageProtocol>(
 ///     try await checkStorageLaws(keys: ["a"], values: [(1, "x"), (2, "y")], isEqual: ==) {
 ///         zip(MemoryStorage<String, Int>(), MemoryStorage<String, String>())
 ///     }
-public func checkStorageLaws<Subject: StorageProtocol>(
+public nonisolated(nonsending) func checkStorageLaws<Subject: StorageProtocol>(
     keys: [Subject.Key], values: [Subject.Value],
     options: StorageLawOptions<Subject.Key, Subject.Value> = StorageLawOptions(),
     isEqual: @escaping @Sendable (Subject.Value, Subject.Value) -> Bool,

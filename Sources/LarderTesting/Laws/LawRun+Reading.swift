@@ -35,8 +35,25 @@ extension LawRun {
         var listed: [Key] = []
         for try await key in storage.keys() { listed.append(key) }
         let expected = options.mayStoreDefault ? model.keys.union(listed) : model.keys
-        guard listed.count != expected.count || Set(listed) != expected else { return }
-        throw LawProblem("gave \(samples.show(keys: listed)), but \(samples.show(keys: expected)) was expected")
+        guard listed.count == expected.count, Set(listed) == expected else {
+            throw LawProblem("gave \(samples.show(keys: listed)), but \(samples.show(keys: expected)) was expected")
+        }
+        if storage.capabilities.contains(.orderedListing), let storage = storage as? Storage<String, Value> {
+            try await Self.listInOrder(listed.compactMap { $0 as? String }.sorted(), in: storage)
+        }
+    }
+
+    private static func listInOrder(_ keys: [String], in storage: Storage<String, Value>) async throws {
+        func expect(_ range: KeyRange, toList expected: some Sequence<String>) async throws {
+            let listed: [String] = try await storage.keys(
+                from: range.lowerBound, below: range.upperBound, order: range.order, limit: range.limit
+            ).reduce(into: []) { $0.append($1) }
+            guard !listed.elementsEqual(expected) else { return }
+            throw LawProblem("gave \(listed) for \(range), but \(Array(expected)) was expected")
+        }
+        try await expect(KeyRange(from: keys.dropFirst().first ?? ""), toList: keys.count > 1 ? keys[1...] : keys[...])
+        try await expect(KeyRange(from: "", below: keys.last), toList: keys.dropLast())
+        try await expect(KeyRange(from: "", order: .reverse, limit: 2), toList: keys.reversed().prefix(2))
     }
 
     mutating func load(_ value: Value, _ key: Key, callers: Int) async throws {

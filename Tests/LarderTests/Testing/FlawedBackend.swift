@@ -7,7 +7,7 @@ struct FlawedBackend: StorageBackend {
         case nothing
         case keepsFirstValue, peeksFirstValue, throwsOnMiss
         case ignoresRemovals, foldsCase, dropsEndOfBatch
-        case listsTwice, listsExpired, clearsNothing
+        case listsTwice, ignoresOrder, ignoresLimit, listsExpired, clearsNothing
         case ignoresConditions, dropsTags, matchesTagPrefixes, mergesTags
         case dropsDeadlines, keepsOldDeadline, dropsSliding, failsAfterLongUse
 
@@ -18,7 +18,7 @@ struct FlawedBackend: StorageBackend {
             case .ignoresRemovals: .removal
             case .foldsCase: .keyIndependence
             case .dropsEndOfBatch: .batches
-            case .listsTwice: .listing
+            case .listsTwice, .ignoresOrder, .ignoresLimit: .listing
             case .clearsNothing: .clearing
             case .ignoresConditions: .conditionalWrites
             case .dropsTags, .matchesTagPrefixes, .mergesTags: .tags
@@ -37,7 +37,8 @@ struct FlawedBackend: StorageBackend {
 
     let flaw: Flaw
     let context = BackendContext<String, Int>(
-        name: "flawed", capabilities: [.listing, .clearing, .metadata, .tags, .atomicBatches, .sharedUpdates])
+        name: "flawed",
+        capabilities: [.listing, .orderedListing, .clearing, .metadata, .tags, .atomicBatches, .sharedUpdates])
 
     private let state = Locked(State())
 
@@ -76,8 +77,10 @@ struct FlawedBackend: StorageBackend {
     func keys(matching query: KeyQuery) -> KeyPage<String> {
         let live = state.withLock { $0.entries }
             .filter { flaw == .listsExpired || !$0.value.metadata.isExpired(at: context.now) }
-        let keys = live.filter { query.matches($0.key, tags: $0.value.metadata.tags) }.map(\.key)
-        return KeyPage(keys) { KeyPage(flaw == .listsTwice ? keys : []) }
+        var keys = live.filter { query.matches($0.key, tags: $0.value.metadata.tags) }.map(\.key).sorted()
+        if query.range?.order == .reverse, flaw != .ignoresOrder { keys.reverse() }
+        if let limit = query.range?.limit, flaw != .ignoresLimit { keys = Array(keys.prefix(limit)) }
+        return KeyPage(keys) { [keys] in KeyPage(flaw == .listsTwice ? keys : []) }
     }
 
     func removeAll(matching query: KeyQuery) {

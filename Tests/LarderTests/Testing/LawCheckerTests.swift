@@ -24,6 +24,17 @@ struct LawCheckerTests {
         }
     }
 
+    @MainActor @Test("On the main actor, the storages are made there by a plain closure")
+    func mainActor() async throws {
+        var made = 0
+        try await checkStorageLaws(keys: ["a"], values: [1, 2]) {
+            MainActor.assertIsolated()
+            made += 1
+            return Memory()
+        }
+        #expect(made > 1)
+    }
+
     @Test("Each flaw of a backend breaks the law that covers it", arguments: FlawedBackend.Flaw.allCases)
     func flaws(flaw: FlawedBackend.Flaw) async throws {
         let found = try await violation { Storage(backend: FlawedBackend(flaw: flaw)) }
