@@ -1,7 +1,7 @@
 import Larder
 
 /// An object in a reply. A field that it lacks is taken from the previous value, unless that has another id.
-final class ReplyObject<Key: CodingKey>: KeyedDecodingContainerProtocol {
+final class ReplyObject<Key: CodingKey>: UniformKeyedContainer {
     private let decoder: ReplyDecoder
     private let previous: [String: EncodedTree]?
     private var names: MemberNames
@@ -31,9 +31,7 @@ final class ReplyObject<Key: CodingKey>: KeyedDecodingContainerProtocol {
 
     func decodeNil(forKey key: Key) throws -> Bool { try place(of: key).decodeNil() }
 
-    func decode<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value {
-        try decode(type, at: place(of: key))
-    }
+    func required<Value: Decodable>(_ key: Key) throws -> Value { try decode(Value.self, at: place(of: key)) }
 
     private func decode<Value: Decodable>(_ type: Value.Type, at member: ReplyDecoder) throws -> Value {
         do {
@@ -46,7 +44,7 @@ final class ReplyObject<Key: CodingKey>: KeyedDecodingContainerProtocol {
         }
     }
 
-    private func optional<Value: Decodable>(_ key: Key) throws -> Value? {
+    func optional<Value: Decodable>(_ key: Key) throws -> Value? {
         guard contains(key) else { return nil }
         let member = try place(of: key)
         if member.decodeNil() || member.isBlank(for: Value.self) { return nil }
@@ -81,28 +79,4 @@ final class ReplyObject<Key: CodingKey>: KeyedDecodingContainerProtocol {
         return try decoder.inner(
             member.value, at: .member(JSONKey(member.name), of: decoder.place), previous: previous?[name])
     }
-}
-
-// The protocol's defaults for these types would pass the generic method by.
-extension ReplyObject {
-    func decode(_: Int128.Type, forKey key: Key) throws -> Int128 { try decode(Int128.self, at: place(of: key)) }
-    func decode(_: UInt128.Type, forKey key: Key) throws -> UInt128 { try decode(UInt128.self, at: place(of: key)) }
-
-    func decodeIfPresent<Value: Decodable>(_: Value.Type, forKey key: Key) throws -> Value? { try optional(key) }
-    func decodeIfPresent(_: Bool.Type, forKey key: Key) throws -> Bool? { try optional(key) }
-    func decodeIfPresent(_: String.Type, forKey key: Key) throws -> String? { try optional(key) }
-    func decodeIfPresent(_: Double.Type, forKey key: Key) throws -> Double? { try optional(key) }
-    func decodeIfPresent(_: Float.Type, forKey key: Key) throws -> Float? { try optional(key) }
-    func decodeIfPresent(_: Int.Type, forKey key: Key) throws -> Int? { try optional(key) }
-    func decodeIfPresent(_: Int8.Type, forKey key: Key) throws -> Int8? { try optional(key) }
-    func decodeIfPresent(_: Int16.Type, forKey key: Key) throws -> Int16? { try optional(key) }
-    func decodeIfPresent(_: Int32.Type, forKey key: Key) throws -> Int32? { try optional(key) }
-    func decodeIfPresent(_: Int64.Type, forKey key: Key) throws -> Int64? { try optional(key) }
-    func decodeIfPresent(_: Int128.Type, forKey key: Key) throws -> Int128? { try optional(key) }
-    func decodeIfPresent(_: UInt.Type, forKey key: Key) throws -> UInt? { try optional(key) }
-    func decodeIfPresent(_: UInt8.Type, forKey key: Key) throws -> UInt8? { try optional(key) }
-    func decodeIfPresent(_: UInt16.Type, forKey key: Key) throws -> UInt16? { try optional(key) }
-    func decodeIfPresent(_: UInt32.Type, forKey key: Key) throws -> UInt32? { try optional(key) }
-    func decodeIfPresent(_: UInt64.Type, forKey key: Key) throws -> UInt64? { try optional(key) }
-    func decodeIfPresent(_: UInt128.Type, forKey key: Key) throws -> UInt128? { try optional(key) }
 }

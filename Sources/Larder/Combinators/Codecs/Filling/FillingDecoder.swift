@@ -46,7 +46,7 @@ private struct FillingDecoder: Decoder {
 }
 
 /// `allKeys` and `contains` tell what is stored, since enums and hand-written decoders choose a form by them.
-private struct Members<Key: CodingKey>: KeyedDecodingContainerProtocol {
+private struct Members<Key: CodingKey>: UniformKeyedContainer {
     let base: KeyedDecodingContainer<Key>
 
     var codingPath: [any CodingKey] { base.codingPath }
@@ -55,10 +55,6 @@ private struct Members<Key: CodingKey>: KeyedDecodingContainerProtocol {
     func contains(_ key: Key) -> Bool { base.contains(key) }
 
     func decodeNil(forKey key: Key) throws -> Bool { try standIn(for: key)?.decodeNil() ?? base.decodeNil(forKey: key) }
-
-    func decode<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value { try required(key) }
-
-    func decodeIfPresent<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value? { try optional(key) }
 
     func nestedContainer<Name>(keyedBy type: Name.Type, forKey key: Key) throws -> KeyedDecodingContainer<Name> {
         try standIn(for: key)?.container(keyedBy: type)
@@ -76,12 +72,12 @@ private struct Members<Key: CodingKey>: KeyedDecodingContainerProtocol {
         return FillingDecoder(base: try base.superDecoder(forKey: key))
     }
 
-    private func required<Value: Decodable>(_ key: Key) throws -> Value {
+    func required<Value: Decodable>(_ key: Key) throws -> Value {
         if let json = try defaultJSON(for: key) { return try FieldDefaults.decodeDefault(Value.self, from: json) }
         return try base.decode(Filled<Value>.self, forKey: key).value
     }
 
-    private func optional<Value: Decodable>(_ key: Key) throws -> Value? {
+    func optional<Value: Decodable>(_ key: Key) throws -> Value? {
         if base.contains(key) { return try base.decodeIfPresent(Filled<Value>.self, forKey: key)?.value }
         guard FieldDefaults.current?.fillsOptionals == true, let json = try defaultJSON(for: key) else { return nil }
         return try FieldDefaults.decodeDefault(Value?.self, from: json)
@@ -95,27 +91,6 @@ private struct Members<Key: CodingKey>: KeyedDecodingContainerProtocol {
     private func defaultJSON(for key: Key) throws -> Data? {
         base.contains(key) ? nil : try FieldDefaults.current?.json(for: key, at: codingPath)
     }
-
-    // The protocol has defaults for these, which would win over the generic methods.
-
-    func decode(_: Int128.Type, forKey key: Key) throws -> Int128 { try required(key) }
-    func decode(_: UInt128.Type, forKey key: Key) throws -> UInt128 { try required(key) }
-    func decodeIfPresent(_: Bool.Type, forKey key: Key) throws -> Bool? { try optional(key) }
-    func decodeIfPresent(_: String.Type, forKey key: Key) throws -> String? { try optional(key) }
-    func decodeIfPresent(_: Double.Type, forKey key: Key) throws -> Double? { try optional(key) }
-    func decodeIfPresent(_: Float.Type, forKey key: Key) throws -> Float? { try optional(key) }
-    func decodeIfPresent(_: Int.Type, forKey key: Key) throws -> Int? { try optional(key) }
-    func decodeIfPresent(_: Int8.Type, forKey key: Key) throws -> Int8? { try optional(key) }
-    func decodeIfPresent(_: Int16.Type, forKey key: Key) throws -> Int16? { try optional(key) }
-    func decodeIfPresent(_: Int32.Type, forKey key: Key) throws -> Int32? { try optional(key) }
-    func decodeIfPresent(_: Int64.Type, forKey key: Key) throws -> Int64? { try optional(key) }
-    func decodeIfPresent(_: Int128.Type, forKey key: Key) throws -> Int128? { try optional(key) }
-    func decodeIfPresent(_: UInt.Type, forKey key: Key) throws -> UInt? { try optional(key) }
-    func decodeIfPresent(_: UInt8.Type, forKey key: Key) throws -> UInt8? { try optional(key) }
-    func decodeIfPresent(_: UInt16.Type, forKey key: Key) throws -> UInt16? { try optional(key) }
-    func decodeIfPresent(_: UInt32.Type, forKey key: Key) throws -> UInt32? { try optional(key) }
-    func decodeIfPresent(_: UInt64.Type, forKey key: Key) throws -> UInt64? { try optional(key) }
-    func decodeIfPresent(_: UInt128.Type, forKey key: Key) throws -> UInt128? { try optional(key) }
 }
 
 private struct Elements: UnkeyedDecodingContainer {
