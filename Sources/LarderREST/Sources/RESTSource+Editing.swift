@@ -31,6 +31,9 @@ extension RESTSource where Value: Encodable {
     ///
     /// It is shown at once and taken back on failure, like ``edit(_:sending:)``. The reply updates the value in place.
     /// A changed array goes whole, with all that the server has in it and the model lacks. That may take a GET first.
+    ///
+    /// - Throws: `.undecodable`, having sent nothing, if the patch could erase what lenient decoding skipped and the
+    ///   server's document cannot be fetched, as for a paged source. Otherwise what the requests throw.
     @discardableResult
     public func patch(_ change: @escaping @Sendable (inout Value) -> Void) async throws -> Value {
         let declaration = loader.declaration

@@ -9,6 +9,21 @@ extension SourceLoader {
         var document: ServerDocument?
     }
 
+    /// How things stood when an edit's turn to be sent came.
+    private struct Basis: Sendable {
+        let entry: Entry<Value>
+        let progress: SourceProgress
+        /// Whether a GET would already have given something else, which the edit does not mend.
+        let isKnownToBeWrong: Bool
+    }
+
+    /// An edit that the server has taken.
+    private struct SentEdit: Sendable {
+        let basis: Basis
+        let value: Value
+        var receipt: Receipt
+    }
+
     /// Shows `change` until `send` has told the server, and then makes it part of the value or takes it back.
     func edit(
         _ change: @escaping @Sendable (inout Value) -> Void,
@@ -22,45 +37,48 @@ extension SourceLoader {
         }
         let changes = ChangeDetector(for: .load)
         defer { changes.end() }
-        var (start, wasWrong) = (SourceProgress(), false)
-        let outcome = await Result<(new: Value, receipt: Receipt), any Error>.of {
-            try await value.waitForEdits(before: ticket)
-            let old = try await value.withTurn {
-                try requireSameAccount(as: ticket)
-                value.storage.track(SingleKey(), changes)
-                start = progress.withLock { $0 }
-                return value.confirmed
-            }
-            guard let old else { throw StorageError(.notFound, layer: declaration.name) }
-            var (new, document) = (old.value, start.document)
+        let outcome = await Result<SentEdit, any Error>.of {
+            let basis = try await waitToSend(ticket, tracking: changes)
+            var (new, document) = (basis.entry.value, basis.progress.document)
             change(&new)
-            wasWrong = declaration.isKnownToBeWrong(old.metadata)
             // Others may have put a later reply in the storage that keeps the value.
-            if isKept || wasWrong { document?.isOutdated = true }
-            return (new, try await send(old, new, document))
+            if isKept || basis.isKnownToBeWrong { document?.isOutdated = true }
+            return SentEdit(basis: basis, value: new, receipt: try await send(basis.entry, new, document))
         }
         // A cancelled task must end its edit too, which would otherwise be shown for ever.
-        let shown = try await Worker.uninterrupted { [self, start, wasWrong] in
+        let shown = try await Worker.uninterrupted { [self] in
             try await value.withTurn {
                 try requireSameAccount(as: ticket)
-                var receipt = try? outcome.get().receipt
+                var sent = try? outcome.get()
                 // The server's answer is a late reply like any other: it may lack what somebody has changed since.
-                if changes.isSuperseded { receipt?.revise = nil }
-                progress.withLock { $0.editEnded(leaving: receipt?.document, since: start) }
-                await value.endEdit(ticket, accepted: receipt.flatMap { accept(change, $0, staysWrong: wasWrong) })
+                if changes.isSuperseded { sent?.receipt.revise = nil }
+                progress.withLock { $0.editEnded(leaving: sent?.receipt.document, since: sent?.basis.progress) }
+                await value.endEdit(ticket, accepted: sent.flatMap { accept(change, $0) })
                 return value.shown?.value
             }
         }
-        let sent = try outcome.get().new
-        return shown ?? sent
+        let sent = try outcome.get()
+        return shown ?? sent.value
     }
 
-    private func accept(_ change: (inout Value) -> Void, _ receipt: Receipt, staysWrong: Bool) -> Entry<Value>? {
+    /// Waits for the earlier edits to end, and has `changes` hear of all that happens to the value from then on.
+    private func waitToSend(_ ticket: Ticket, tracking changes: ChangeDetector) async throws -> Basis {
+        try await value.waitForEdits(before: ticket)
+        let (entry, progress) = try await value.withTurn {
+            try requireSameAccount(as: ticket)
+            value.storage.track(SingleKey(), changes)
+            return (value.confirmed, self.progress.withLock { $0 })
+        }
+        guard let entry else { throw StorageError(.notFound, layer: declaration.name) }
+        return Basis(entry: entry, progress: progress, isKnownToBeWrong: declaration.isKnownToBeWrong(entry.metadata))
+    }
+
+    private func accept(_ change: (inout Value) -> Void, _ sent: SentEdit) -> Entry<Value>? {
         guard var entry = value.confirmed else { return nil }
         change(&entry.value)
         // The server has taken the edit, so a reply that cannot be read is no reason to take it back.
         do {
-            if let revised = try receipt.revise?(entry.value) {
+            if let revised = try sent.receipt.revise?(entry.value) {
                 entry.value = revised.value
                 if !revised.skipped.isEmpty { entry.metadata.isPartial = true }
             }
@@ -69,7 +87,7 @@ extension SourceLoader {
         }
         var record = CacheRecord(CacheRecord.dropValidators(entry.metadata.origin))
         // The value has the edit, so the request that sent it does not outdate it.
-        if !staysWrong, record.stamp != nil { record.stamp = Invalidations.makeStamp() }
+        if !sent.basis.isKnownToBeWrong, record.stamp != nil { record.stamp = Invalidations.makeStamp() }
         entry.metadata.origin = record.origin
         progress.withLock { $0.editWasAccepted() }
         return entry

@@ -82,8 +82,12 @@ struct SourceProgress {
     }
 
     /// - Parameter patched: The document with the edit in it, if that is known. It only counts if nothing came between.
-    mutating func editEnded(leaving patched: ServerDocument?, since start: Self) {
-        if let patched, lastResult == start.lastResult { document = patched } else { document?.isOutdated = true }
+    mutating func editEnded(leaving patched: ServerDocument?, since start: Self?) {
+        if let patched, let start, lastResult == start.lastResult {
+            document = patched
+        } else {
+            document?.isOutdated = true
+        }
     }
 
     mutating func editWasAccepted() { editCount += 1 }
