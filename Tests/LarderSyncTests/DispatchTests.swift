@@ -44,7 +44,7 @@ struct DispatchTests {
         let pushes = app.server.pushes.all
         #expect(pushes.map(\.action) == [.vote([two]), .vote([two]), .delete(one)])
         #expect(pushes[0].id == pushes[1].id && pushes[1].id != pushes[2].id && pushes[1].number < pushes[2].number)
-        #expect(Set(pushes.map(\.device) + app.server.pulls.all.map(\.device)).count == 1)
+        #expect(Set(pushes.map(\.deviceID) + app.server.pulls.all.map(\.deviceID)).count == 1)
     }
 
     @Test func aDispatchComesAfterEarlierSends() async throws {
@@ -62,6 +62,23 @@ struct DispatchTests {
             #expect(undone.map(\.action) == [edit] && undone.first?.reason.contains("Ticket") == true)
         }
         #expect(app.server.pushes.all.isEmpty)
+    }
+
+    @Test(arguments: [StorageError.Code.unavailable, .limitExceeded])
+    func aSentActionThatCannotBeKeptIsReportedAsLost(cause: StorageError.Code) async throws {
+        let failures = Locked<[StorageError]>([])
+        let storage = app.database.onBackgroundFailure { error in
+            if let error = error as? StorageError { failures.withLock { $0.append(error) } }
+        }
+        let sync = try await app.launch(
+            SyncOptions(isAutomatic: false, queueLimit: 1), on: EntityStore(persistingTo: storage))
+        if cause == .unavailable { app.database.suspend() } else { sync.send(.vote([one])) }
+        sync.send(.vote([two]))
+
+        let losses = { failures.withLock { $0 }.filter { $0.message.contains("is lost") } }
+        try await eventually { !losses().isEmpty }
+        #expect(losses().map(\.code) == [cause])
+        #expect(!sync.undoneActions.contains { $0.action == .vote([two]) })
     }
 
     @Test func aReplyCountsThoughAnotherStoreHasDispatchedMeanwhile() async throws {

@@ -47,7 +47,7 @@ struct FormatTests {
         for id in [one, two] { try await sync.dispatch(.open(id, title: "a")) }
         let damaged = try await app.database.update(forKey: "sync:action:1") { $0 = $0.prefix(20) }
         let restarted = try await app.launch()
-        try await restarted.takeBack(#require(restarted.status.unreadableActionIDs.first), reason: "damaged")
+        try await restarted.takeBack(actionID: #require(restarted.status.unreadableActionIDs.first), reason: "damaged")
         #expect(restarted.undoneActions.map(\.json) == [damaged] && restarted.status.waitingCount == 1)
     }
 

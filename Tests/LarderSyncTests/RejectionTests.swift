@@ -78,12 +78,12 @@ struct RejectionTests {
 
     @Test func anUndoneCreationCanBeTriedAgainButNotBuiltOn() async throws {
         let sync = try await app.launch()
-        try await sync.takeBack(sync.dispatch(.open(new, title: "a")), reason: "changed my mind")
+        try await sync.takeBack(actionID: sync.dispatch(.open(new, title: "a")), reason: "changed my mind")
         #expect(try await storageError { try await sync.dispatch(.remark(two, on: new, text: "")) }?.code == .notFound)
         try await sync.dispatch(#require(sync.undoneActions.first?.action))
         try await sync.dispatch(.remark(two, on: new, text: ""))
         #expect(sync.status.waitingCount == 2)
-        #expect(try await storageError { try await sync.takeBack("other", reason: "") }?.code == .notFound)
+        #expect(try await storageError { try await sync.takeBack(actionID: "other", reason: "") }?.code == .notFound)
     }
 
     @Test(arguments: [false, true])
@@ -164,7 +164,7 @@ struct RejectionTests {
         #expect(pushed.all.isEmpty && upgraded.status.waitingCount == 2)
         #expect(try await app.launch().ticket(three)?.title == "my text")
 
-        try await upgraded.takeBack(id, reason: "unreadable")
+        try await upgraded.takeBack(actionID: id, reason: "unreadable")
         try await upgraded.synchronizeUntilOutage()
         #expect(pushed.all.count == 1 && upgraded.status.unreadableActionIDs.isEmpty)
         #expect(String(decoding: try #require(upgraded.undoneActions.first).json, as: UTF8.self).contains("my text"))

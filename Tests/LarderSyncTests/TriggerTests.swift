@@ -103,7 +103,7 @@ struct TriggerTests {
     @Test(arguments: [false, true])
     func aReplyThatIsOnItsWayAtALogoutBringsNothingBack(throughEntityStore: Bool) async throws {
         let (sync, pause) = (try await app.launch(having: [one]), Pause())
-        try await sync.takeBack(sync.dispatch(.vote([one])), reason: "")
+        try await sync.takeBack(actionID: sync.dispatch(.vote([one])), reason: "")
         try await sync.dispatch(.open(.temporary(), title: "secret"))
         server.serve {
             // It ignores its cancellation.
@@ -121,7 +121,7 @@ struct TriggerTests {
         #expect(try await app.keys(withPrefix: "entity:") + app.keys(withPrefix: "sync:") == ["sync:head"])
         #expect(sync.status.waitingCount == 0 && sync.undoneActions.isEmpty)
         let pulls = server.pulls.all
-        #expect(pulls.last?.checkpoint == nil && pulls.last?.device != pulls.first?.device)
+        #expect(pulls.last?.checkpoint == nil && pulls.last?.deviceID != pulls.first?.deviceID)
     }
 
     @Test func noTriggerPullsAfterALogoutUntilTheStoreIsUsed() async throws {

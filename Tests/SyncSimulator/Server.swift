@@ -63,13 +63,13 @@ struct Server {
             guard id == request.id else { throw Violation("\(edit) is repeated under another id") }
             return answer
         }
-        guard request.number > lastNumbers[request.device, default: 0] else {
+        guard request.number > lastNumbers[request.deviceID, default: 0] else {
             throw Violation("\(edit) is out of order")
         }
         guard !edit.ids.dropFirst(edit.kind == .create ? 1 : 0).contains(where: \.isTemporary) else {
             throw Violation("\(edit) is sent with a temporary id")
         }
-        lastNumbers[request.device] = request.number
+        lastNumbers[request.deviceID] = request.number
 
         var answer = Answer.rejected
         if edit.kind == .create { edit.ids[0] = SyncID(lastID + 1) }

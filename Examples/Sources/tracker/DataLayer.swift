@@ -77,7 +77,7 @@ struct Kinto {
             guard var record = try await find(id), record.issue != nil else {
                 return .rejected("The issue has been deleted.")
             }
-            if record.lastActions?[request.device] == request.id { return .accepted }
+            if record.lastActions?[request.deviceID] == request.id { return .accepted }
             record.issue?.votes += 1
             return try await put(record, request)
         case .delete(let id):
@@ -95,7 +95,7 @@ struct Kinto {
             if let issue = record.issue { page.changes.store(issue) }
             if let comment = record.comment { page.changes.store(comment) }
             if record.issue == nil, record.comment == nil { page.changes.remove(Issue.self, id: id) }
-            if let action = record.lastActions?[request.device] { page.includedActions?[action] = .accepted }
+            if let action = record.lastActions?[request.deviceID] { page.includedActions?[action] = .accepted }
             page.includedActions?[record.id] = .created(id)
         }
         return page
@@ -106,7 +106,7 @@ struct Kinto {
         var record = record
         let condition: RESTHeaders = record.lastModified.map { ["If-Match": "\"\($0)\""] } ?? ["If-None-Match": "*"]
         record.lastModified = nil
-        record.lastActions = (record.lastActions ?? [:]).merging([request.device: request.id]) { $1 }
+        record.lastActions = (record.lastActions ?? [:]).merging([request.deviceID: request.id]) { $1 }
         do {
             try await api.send(.put, to: "records/\(record.id)", json: record, options: RESTOptions(headers: condition))
             return record.id == request.id ? .created(SyncID(record.id)) : .accepted

@@ -1,31 +1,30 @@
 import Foundation
 import Larder
 
-/// A record of the log as it is stored, after the format's mark and version. `docs/sync.md` has the layouts.
+/// A record of the log as it is stored, after the format's mark and version. `docs/formats.md` has the layouts.
 protocol LogFormat {
     func write(to writer: inout ByteWriter)
     init(from reader: inout ByteReader<Data>) throws(MalformedBytes)
 }
 
-extension LogFormat {
-    private static var mark: [UInt8] { Array("LSYN".utf8) }
-    private static var version: UInt8 { 1 }
+private let header = FormatHeader(magic: "LSYN", version: 1, codec: "the log of actions")
 
+extension LogFormat {
     var bytes: Data {
-        var writer = ByteWriter()
-        writer.write(bytes: Self.mark)
-        writer.write(Self.version)
+        var writer = header.writer
         write(to: &writer)
         return Data(writer.bytes)
     }
 
     /// Returns nil for bytes that are damaged, and throws for those of a newer format.
     static func read(_ bytes: Data, storedAs key: String) throws -> Self? {
-        var reader = ByteReader(bytes)
-        guard (try? reader.readBytes(mark.count))?.elementsEqual(mark) == true, let found = try? reader.read(UInt8.self)
-        else { return nil }
-        guard found <= version else { throw StorageError.newerFormat(found, than: version, key: key) }
-        return try? Self(from: &reader)
+        guard header.isPresent(in: bytes) else { return nil }
+        do {
+            return try header.read(bytes) { try Self(from: &$0) }
+        } catch let failure as CodecFailure {
+            guard failure.code == .corrupt else { throw failure.error(forKey: key, layer: "sync") }
+            return nil
+        }
     }
 }
 

@@ -4,11 +4,11 @@ import LarderEntities
 public struct PullRequest: Sendable {
     /// The checkpoint of the page before. Nil asks for everything.
     public let checkpoint: String?
-    /// The same as ``PushRequest/device``.
-    public let device: String
+    /// The same as ``PushRequest/deviceID``.
+    public let deviceID: String
 
     /// Creates a request, for a test of your `pull`.
-    public init(checkpoint: String?, device: String) { (self.checkpoint, self.device) = (checkpoint, device) }
+    public init(checkpoint: String?, deviceID: String) { (self.checkpoint, self.deviceID) = (checkpoint, deviceID) }
 }
 
 /// Some of what has changed on the server. The changes and the checkpoint land together.

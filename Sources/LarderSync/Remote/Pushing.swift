@@ -5,15 +5,15 @@ public struct PushRequest<Action: Sendable>: Sendable {
     /// A UUID that is the same each time this action is sent. A server ignores a repeat by it.
     public let id: String
     /// A UUID for the store that sends it. It changes with a wipe.
-    public let device: String
+    public let deviceID: String
     /// The action's place among those of the device. Numbers rise, and skip the actions that were never sent.
     ///
     /// - Important: A store that is restored from a backup uses numbers again. It never uses an ``id`` again.
     public let number: Int
 
     /// Creates a request, for a test of your `push`.
-    public init(action: Action, id: String, device: String, number: Int) {
-        (self.action, self.id, self.device, self.number) = (action, id, device, number)
+    public init(action: Action, id: String, deviceID: String, number: Int) {
+        (self.action, self.id, self.deviceID, self.number) = (action, id, deviceID, number)
     }
 }
 

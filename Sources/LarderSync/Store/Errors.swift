@@ -25,17 +25,22 @@ extension StorageError {
     static let pullKeepsExpiring = sync(
         .invalidArgument, "the pull of everything was answered with `.checkpointExpired`, so it would never end.")
 
-    static func newerFormat(_ found: UInt8, than known: UInt8, key: String) -> StorageError {
-        sync(
-            .undecodable,
-            """
-            the record \(quote(key)) has format version \(found), and this Larder reads up to \(known). \
-            It is unchanged. Use a newer Larder.
-            """)
-    }
-
     static func queueIsFull(limit: Int) -> StorageError {
         sync(.limitExceeded, "\(limit) actions are waiting to be sent. Synchronize, or raise the limit.")
+    }
+
+    static func tooManyUndone(limit: Int) -> StorageError {
+        sync(.limitExceeded, "\(limit) undone actions are kept already. Dismiss them, or raise the limit.")
+    }
+
+    static func actionIsLost(_ id: String, because cause: any Error) -> StorageError {
+        let known = cause as? StorageError
+        return sync(
+            known?.code ?? .unencodable,
+            """
+            the action \(quote(id)) failed, and is lost, since it could not be kept as undone: \
+            \(known?.message ?? summary(of: cause))
+            """, because: cause)
     }
 
     static func cannotBeQueued(_ type: Any.Type, because cause: any Error) -> StorageError {
@@ -54,7 +59,7 @@ extension StorageError {
             .undecodable,
             """
             the waiting action \(quote(entry.id)) cannot be decoded, and holds up later ones: \(summary(of: cause)). \
-            It is kept. Have the type read its old form, or give it up with `takeBack(_:reason:)`.
+            It is kept. Have the type read its old form, or give it up with `takeBack(actionID:reason:)`.
             """, because: cause)
     }
 

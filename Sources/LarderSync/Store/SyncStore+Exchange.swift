@@ -48,7 +48,7 @@ extension SyncStore {
             let action = try decode(number, in: log)
         else { return nil }
         state.withLock { $0.lastSent = number }
-        return PushRequest(action: action, id: id, device: log.head.device, number: number)
+        return PushRequest(action: action, id: id, deviceID: log.head.device, number: number)
     }
 
     private func showAnswers(in session: Int, if isDue: (ActionLog) -> Bool) async throws {
@@ -136,7 +136,7 @@ private struct PageReader {
     }
 
     private func fetch() async throws -> PullPage {
-        try await pull(PullRequest(checkpoint: checkpoint, device: device))
+        try await pull(PullRequest(checkpoint: checkpoint, deviceID: device))
     }
 }
 

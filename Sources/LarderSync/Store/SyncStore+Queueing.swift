@@ -20,7 +20,10 @@ extension SyncStore {
             id: id, phase: .undone(reason: reason, causeID: nil), json: try JSONEncoder.forEntities.encode(action))
         try await step { step in
             // A write that threw may have landed.
-            guard step.log.numbersByID[id] == nil, step.log.counts.undone < options.queueLimit else { return }
+            guard step.log.numbersByID[id] == nil else { return }
+            guard step.log.counts.undone < options.queueLimit else {
+                throw StorageError.tooManyUndone(limit: options.queueLimit)
+            }
             step.change.append(entry)
         }
     }

@@ -16,9 +16,13 @@ import Observation
 public final class SyncStore<Action: Codable & Sendable>: Sendable {
     /// Notes what an action does to the entities, or throws to refuse it.
     ///
-    /// It runs again at each replay, so it has no other effect, and takes new ids and the time from the action.
+    /// - Important: It runs again at each replay. So give it no other effect, and take new ids and the time from the
+    ///   action.
     public typealias Reducer = ActionStore<EntityTransaction, Action>.Reducer
     /// Sends one action, and returns the server's last word on it. If it throws, the action is sent again later.
+    ///
+    /// - Important: Return ``PushReply/rejected(_:)`` for each lasting refusal, such as a 404. Thrown, it holds up all
+    ///   later actions for ever.
     public typealias Push = @Sendable (PushRequest<Action>) async throws -> PushReply
     /// Fetches one page of changes. The pages up to the last must have the effect of every action that was accepted.
     public typealias Pull = @Sendable (PullRequest) async throws -> PullPage
@@ -108,6 +112,9 @@ public final class SyncStore<Action: Codable & Sendable>: Sendable {
     /// Dispatches `action` without waiting, as a button must. It runs before any action that is given later.
     ///
     /// If it fails, the action joins ``undoneActions``, and the error goes to the storage's `onBackgroundFailure`.
+    ///
+    /// - Important: If it cannot be kept there either, as on a full device, it is lost, which a second error says. Use
+    ///   ``dispatch(_:)`` for what the user has typed.
     public func send(_ action: Action) {
         state.withLock { $0.sendCount += 1 }
         sent.run { [self] in
@@ -115,8 +122,9 @@ public final class SyncStore<Action: Codable & Sendable>: Sendable {
             do {
                 try await queue(action, as: id)
             } catch {
-                try? await keepAsUndone(action, as: id, because: error)
+                let keeping = await Result.of { try await keepAsUndone(action, as: id, because: error) }
                 report(error)
+                if case .failure(let cause) = keeping { report(StorageError.actionIsLost(id, because: cause)) }
             }
             state.withLock { $0.sendCount -= 1 }
         }
@@ -133,7 +141,7 @@ public final class SyncStore<Action: Codable & Sendable>: Sendable {
     /// Stops trying to send an action, and undoes it as a rejection would. It throws `.notFound` unless it is waiting.
     ///
     /// If an earlier try did reach the server, a pull brings its effect back.
-    public func takeBack(_ actionID: String, reason: String) async throws {
+    public func takeBack(actionID: String, reason: String) async throws {
         try await step { step in
             guard let number = step.log.numbersByID[actionID], step.log.entries[number]?.phase == .waiting else {
                 throw StorageError.notWaiting(actionID)

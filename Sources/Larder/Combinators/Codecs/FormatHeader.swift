@@ -1,6 +1,6 @@
 import Foundation
 
-/// The start of a codec's bytes: three bytes that name the format, and its version.
+/// The start of stored bytes: a few that name the format, and its version.
 package struct FormatHeader: Sendable {
     private let magic: [UInt8]
     private let version: UInt8
@@ -20,7 +20,7 @@ package struct FormatHeader: Sendable {
     }
 
     /// Whether the bytes claim to be in some version of this format.
-    func isPresent(in data: Data) -> Bool { data.starts(with: magic) }
+    package func isPresent(in data: Data) -> Bool { data.starts(with: magic) }
 
     /// Checks the header and lets `parse` read what follows. Bytes that `parse` finds malformed are `.corrupt`.
     package func read<Parsed>(_ data: Data, _ parse: (inout ByteReader<Data>) throws -> Parsed) throws -> Parsed {
