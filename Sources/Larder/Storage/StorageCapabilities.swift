@@ -24,7 +24,8 @@ public struct StorageCapabilities: OptionSet, Hashable, Sendable {
     public static let persistence: Self = Self(rawValue: 1 << 7)
     /// A range of `String` keys can be listed in order, at the cost of the keys that are returned.
     public static let orderedListing: Self = Self(rawValue: 1 << 8)
-    /// An atomic batch honours a ``WriteCondition`` on one of its keys, also across processes.
+    /// An atomic batch honours a ``WriteCondition`` on its first key, also across processes. That lets several
+    /// processes share an entity store.
     public static let conditionalBatches: Self = Self(rawValue: 1 << 9)
 }
 

@@ -43,9 +43,15 @@ public struct RESTOptions: Sendable {
         self.responseTransformers = responseTransformers
     }
 
-    /// Creates options that only choose how replies are cached. Set any others as properties.
-    public init(caching: RESTCaching) {
-        self.init()
+    /// Creates options that also choose how replies are cached.
+    public init(
+        headers: RESTHeaders = [:], timeout: Duration? = nil, bodyLimit: Int? = nil, retry: RESTRetry? = nil,
+        format: RESTFormat? = nil, caching: RESTCaching?, requestTransformers: [RequestTransformer] = [],
+        responseTransformers: [ResponseTransformer] = []
+    ) {
+        self.init(
+            headers: headers, timeout: timeout, bodyLimit: bodyLimit, retry: retry, format: format,
+            requestTransformers: requestTransformers, responseTransformers: responseTransformers)
         self.caching = caching
     }
 }

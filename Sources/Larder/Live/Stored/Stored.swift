@@ -73,7 +73,7 @@ public struct Stored<Value: Sendable> {
 
     /// Changes the value atomically, on top of what is stored when its turn comes, or else of the default.
     ///
-    /// `change` runs more than once, so it should have no other effect.
+    /// - Important: `change` runs more than once, so give it no other effect.
     public func update(_ change: @escaping @Sendable (inout Value) throws -> Void) {
         slot.observed.update(default: .some(slot.fallback), change)
     }

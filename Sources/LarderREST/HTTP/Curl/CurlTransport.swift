@@ -7,7 +7,7 @@ import Foundation
 /// `no_proxy`. Its thread and its connections end with it, or after a minute without a request.
 public final class CurlTransport: RESTTransport, StreamingTransport {
     /// The transport that services use unless they are given another, so that they share connections.
-    public static let shared: CurlTransport = CurlTransport()
+    static let shared = CurlTransport()
 
     /// As many as HTTP/2 servers commonly allow on a connection. Each of libcurl's steps visits all that it holds.
     private static let requestLimit = 100

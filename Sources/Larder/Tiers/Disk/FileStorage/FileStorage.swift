@@ -81,10 +81,13 @@ public struct FileStorage: StorageWrapper {
     /// Keeps the key's file from being evicted, by any process, until ``unpin(_:)``.
     ///
     /// The pin belongs to the key. It can be set before the file arrives, and outlasts restarts, replacements and
-    /// removals. It does not keep a file from expiring.
+    /// removals.
     ///
     /// Pinned files count towards the size limit. If they pass it by themselves, the folder holds them all, and beside
     /// them only the file that was written last.
+    ///
+    /// - Important: A pin only guards against the size limit. The file can still expire, and the system can still purge
+    ///   it from `.cachesDirectory`.
     public func pin(_ key: String) async throws { try await backend.setPin(true, forKey: key) }
 
     /// Lets the key's file be evicted again, which happens at once if the folder is past its limit.

@@ -9,6 +9,7 @@ import Foundation
 /// replaced, removed or evicted, by this process or another. Holding it takes no file descriptor of its own.
 ///
 /// - Important: Keep this value, and not just its URL, for as long as the file is needed. Only ever read the file.
+/// - Warning: Holding it holds a file lock, and iOS ends an app that is suspended with one in a shared container.
 public struct StoredFile: Sendable, CustomStringConvertible {
     enum Place {
         case toMove(URL)
