@@ -49,7 +49,7 @@ extension EntryMetadata {
     /// For other modules, whose calls of the generic initializer are not specialized. It keeps no pointer.
     package init(bytes: UnsafeRawBufferPointer) throws(MalformedBytes) {
         var reader = ByteReader(bytes)
-        try self.init(from: &reader)
+        self = try reader.readMetadata()
     }
 
     package init(from reader: inout ByteReader<some RandomAccessCollection<UInt8>>) throws(MalformedBytes) {

@@ -5,16 +5,18 @@ public struct StorageEntry<Value: Sendable>: Sendable {
     /// The stored value.
     public var value: Value
     /// What is stored with the value, in the same atomic write.
+    @inlinable
     public var metadata: EntryMetadata {
-        get { notes.details?.metadata ?? EntryMetadata() }
-        set { notes.details = EntryDetails(newValue, provenance) }
+        get { notes.metadata }
+        set { notes.metadata = newValue }
     }
 
     @usableFromInline var notes: EntryNotes
 
     /// Creates an entry.
+    @inlinable
     public init(_ value: Value, metadata: EntryMetadata = EntryMetadata()) {
-        self.init(value, notes: EntryNotes(details: metadata == EntryMetadata() ? nil : EntryDetails(metadata)))
+        self.init(value, notes: EntryNotes(metadata))
     }
 
     @inlinable
@@ -74,6 +76,14 @@ struct EntryNotes: Sendable {
 
     @usableFromInline
     init(details: EntryDetails? = nil) { self.details = details }
+
+    @usableFromInline
+    init(_ metadata: EntryMetadata) { details = metadata == EntryMetadata() ? nil : EntryDetails(metadata) }
+
+    @usableFromInline var metadata: EntryMetadata {
+        get { details?.metadata ?? EntryMetadata() }
+        set { details = EntryDetails(newValue, details?.provenance ?? .stored) }
+    }
 }
 
 @usableFromInline

@@ -1,18 +1,30 @@
 import Foundation
 
-/// Builds the bytes of a stored format. Integers are little-endian.
-package struct ByteWriter {
-    package private(set) var bytes: [UInt8] = []
+// Both types are inlinable. Run unspecialized from another module, a record's few fields cost more than its JSON.
 
+/// Builds the bytes of a stored format. Integers are little-endian.
+@usableFromInline
+package struct ByteWriter {
+    @usableFromInline var written: [UInt8] = []
+
+    @inlinable package var bytes: [UInt8] { written }
+
+    @inlinable
     package init() {}
 
+    /// Makes room for about as many bytes as will be written.
+    @inlinable
+    package init(capacity: Int) { written.reserveCapacity(capacity) }
+
+    @inlinable
     package mutating func write(_ integer: some FixedWidthInteger) {
         // The pointer does not outlive the closure.
-        withUnsafeBytes(of: integer.littleEndian) { bytes.append(contentsOf: $0) }
+        withUnsafeBytes(of: integer.littleEndian) { written.append(contentsOf: $0) }
     }
 
+    @inlinable
     package mutating func write(bytes raw: some Sequence<UInt8>) {
-        bytes.append(contentsOf: raw)
+        written.append(contentsOf: raw)
     }
 
     /// Writes a 32-bit length, then the UTF-8.
@@ -23,19 +35,25 @@ package struct ByteWriter {
 }
 
 /// Takes apart what ``ByteWriter`` built. No input makes it trap, or allocate more than the input's size.
+@usableFromInline
 package struct ByteReader<Bytes: RandomAccessCollection<UInt8>> {
+    @usableFromInline var unread: Bytes.SubSequence
+
     /// What has not been read yet.
-    package private(set) var rest: Bytes.SubSequence
+    @inlinable package var rest: Bytes.SubSequence { unread }
 
-    package init(_ bytes: Bytes) { rest = bytes[...] }
+    @inlinable
+    package init(_ bytes: Bytes) { unread = bytes[...] }
 
+    @inlinable
     package mutating func readBytes(_ count: Int) throws(MalformedBytes) -> Bytes.SubSequence {
-        guard count >= 0, count <= rest.count else { throw MalformedBytes("it is cut short") }
-        let end = rest.index(rest.startIndex, offsetBy: count)
-        defer { rest = rest[end...] }
-        return rest[..<end]
+        guard count >= 0, count <= unread.count else { throw MalformedBytes("it is cut short") }
+        let end = unread.index(unread.startIndex, offsetBy: count)
+        defer { unread = unread[end...] }
+        return unread[..<end]
     }
 
+    @inlinable
     package mutating func read<Integer: FixedWidthInteger & BitwiseCopyable>(_: Integer.Type) throws(MalformedBytes)
         -> Integer
     {
@@ -48,6 +66,7 @@ package struct ByteReader<Bytes: RandomAccessCollection<UInt8>> {
             ?? bytes.reversed().reduce(0) { $0 << 8 | Integer(truncatingIfNeeded: $1) }
     }
 
+    @inlinable
     package mutating func readString() throws(MalformedBytes) -> String {
         let bytes = try readBytes(Int(clamping: read(UInt32.self)))
         guard let string = String(validating: bytes, as: UTF8.self) else {
@@ -57,9 +76,16 @@ package struct ByteReader<Bytes: RandomAccessCollection<UInt8>> {
     }
 }
 
-/// Stored bytes do not follow their format.
-package struct MalformedBytes: Error, CustomStringConvertible {
-    package let description: String
+extension ByteReader<UnsafeRawBufferPointer> {
+    /// For other modules, whose calls of the generic initializer are not specialized.
+    package mutating func readMetadata() throws(MalformedBytes) -> EntryMetadata { try EntryMetadata(from: &self) }
+}
 
+/// Stored bytes do not follow their format.
+@usableFromInline
+package struct MalformedBytes: Error, CustomStringConvertible {
+    @usableFromInline package let description: String
+
+    @usableFromInline
     package init(_ description: String) { self.description = description }
 }
