@@ -45,6 +45,9 @@ final class Connection: @unchecked Sendable {
 
     var lastInsertedID: Int64 { sqlite3_last_insert_rowid(handle) }
 
+    /// How many rows the last statement inserted, updated or deleted.
+    var changedRowCount: Int { Int(sqlite3_changes(handle)) }
+
     /// Runs statements that are not worth keeping. Users' text must never be part of them.
     func execute(_ script: String) throws {
         try check(sqlite3_exec(handle, script, nil, nil, nil))
@@ -101,12 +104,25 @@ final class Connection: @unchecked Sendable {
         _ sql: StaticString, _ arguments: [SQLArgument], _ body: (OpaquePointer) throws -> Output
     ) throws -> Output {
         let statement = try statements[sql.utf8Start] ?? prepare(sql)
-        defer {
-            sqlite3_reset(statement)
-            if !arguments.isEmpty { sqlite3_clear_bindings(statement) }
+        defer { if !arguments.isEmpty { sqlite3_clear_bindings(statement) } }
+        var output: Output?
+        try bind(arguments, from: 0, to: statement) {
+            defer { sqlite3_reset(statement) }
+            output = try body(statement)
         }
-        for index in arguments.indices { try check(arguments[index].bind(to: statement, at: Int32(index + 1))) }
-        return try body(statement)
+        guard let output else { preconditionFailure("A statement was bound, and did not run.") }
+        return output
+    }
+
+    /// Each argument lends its bytes for the length of a call, so `body` runs within one call for each.
+    private func bind(
+        _ arguments: [SQLArgument], from index: Int, to statement: OpaquePointer, _ body: () throws -> Void
+    ) throws {
+        guard index < arguments.count else { return try body() }
+        try arguments[index].lend(to: statement, at: Int32(index + 1)) { status in
+            try check(status)
+            try bind(arguments, from: index + 1, to: statement, body)
+        }
     }
 
     private func prepare(_ sql: StaticString) throws -> OpaquePointer {

@@ -15,25 +15,26 @@ enum SQLArgument {
     /// Seconds since 2001, which is how `Date` counts, so that no deadline is rounded.
     static func date(_ date: Date?) -> Self { date.map { .real($0.timeIntervalSinceReferenceDate) } ?? .null }
 
-    /// `SQLITE_TRANSIENT`, a macro that Swift does not import. SQLite copies the bytes, so no pointer outlives its call.
-    private static var copied: sqlite3_destructor_type { unsafeBitCast(-1, to: sqlite3_destructor_type.self) }
-
-    /// Returns SQLite's status.
-    func bind(to statement: OpaquePointer, at index: Int32) -> Int32 {
-        func bindBlob(_ bytes: UnsafeRawBufferPointer) -> Int32 {
+    /// Binds the value without copying it, and calls `body` with SQLite's status.
+    ///
+    /// The pointer that SQLite keeps is only valid within `body`, so the statement must run and be reset there.
+    func lend(to statement: OpaquePointer, at index: Int32, _ body: (Int32) throws -> Void) throws {
+        func lendBlob(_ bytes: UnsafeRawBufferPointer) throws {
             // An empty buffer may have no address, which SQLite would take for NULL.
-            guard !bytes.isEmpty else { return sqlite3_bind_zeroblob(statement, index, 0) }
-            return sqlite3_bind_blob64(statement, index, bytes.baseAddress, UInt64(bytes.count), Self.copied)
+            guard !bytes.isEmpty else { return try body(sqlite3_bind_zeroblob(statement, index, 0)) }
+            try body(sqlite3_bind_blob64(statement, index, bytes.baseAddress, UInt64(bytes.count), nil))
         }
 
-        return switch self {
-        case .null: sqlite3_bind_null(statement, index)
-        case .integer(let integer): sqlite3_bind_int64(statement, index, integer)
-        case .real(let real): sqlite3_bind_double(statement, index, real)
+        switch self {
+        case .null: try body(sqlite3_bind_null(statement, index))
+        case .integer(let integer): try body(sqlite3_bind_int64(statement, index, integer))
+        case .real(let real): try body(sqlite3_bind_double(statement, index, real))
         case .text(let text):
-            text.withCString { sqlite3_bind_text(statement, index, $0, Int32(clamping: text.utf8.count), Self.copied) }
-        case .bytes(let bytes): bytes.withUnsafeBytes(bindBlob)
-        case .data(let data): data.withUnsafeBytes(bindBlob)
+            try text.withCString {
+                try body(sqlite3_bind_text(statement, index, $0, Int32(clamping: text.utf8.count), nil))
+            }
+        case .bytes(let bytes): try bytes.withUnsafeBytes(lendBlob)
+        case .data(let data): try data.withUnsafeBytes(lendBlob)
         }
     }
 }

@@ -78,14 +78,21 @@ struct EntryReader {
     }
 
     /// The first keys of a range, in its order.
+    ///
+    /// A deadline is in its entry's row, which is another page to read for each key. So the statements first ask, once,
+    /// whether any entry has expired.
     func keys(in range: KeyRange, limit: Int, unexpiredAt now: Date) throws -> [String] {
         let ascending: StaticString = """
-            SELECT key FROM entries WHERE storage = ? AND key >= ? AND key < ? AND (expires_at IS NULL OR expires_at > ?)
-            ORDER BY key LIMIT ?
+            SELECT key FROM entries WHERE storage = ?1 AND key >= ?2 AND key < ?3 AND CASE
+                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4)
+                THEN expires_at IS NULL OR expires_at > ?4 ELSE 1 END
+            ORDER BY key LIMIT ?5
             """
         let descending: StaticString = """
-            SELECT key FROM entries WHERE storage = ? AND key >= ? AND key < ? AND (expires_at IS NULL OR expires_at > ?)
-            ORDER BY key DESC LIMIT ?
+            SELECT key FROM entries WHERE storage = ?1 AND key >= ?2 AND key < ?3 AND CASE
+                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4)
+                THEN expires_at IS NULL OR expires_at > ?4 ELSE 1 END
+            ORDER BY key DESC LIMIT ?5
             """
         return try connection.all(
             range.order == .forward ? ascending : descending, storage, .bytes(range.lowerBound.nfcBytes),

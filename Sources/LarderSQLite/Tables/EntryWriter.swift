@@ -10,7 +10,7 @@ struct RowChange: Sendable {
     let isFill: Bool
 
     init(key: [UInt8], entry: Entry<Data>?, isFill: Bool) {
-        var writer = ByteWriter()
+        var writer = ByteWriter(capacity: entry == nil ? 0 : 17)
         entry?.metadata.write(to: &writer)
         (self.key, self.entry, metadata, self.isFill) = (key, entry, writer.bytes, isFill)
     }
@@ -93,6 +93,34 @@ struct EntryWriter {
         size = size.map { $0 &+ Int64(change.size) &- Int64(old?.size ?? 0) }
         if size != nil { try connection.run("REPLACE INTO uses (storage, entry) VALUES (?, ?)", storage, .integer(id)) }
         books.noteWrite(of: LedgerEntry(id: id, name: change.key, size: change.size))
+    }
+
+    /// New keys come in runs, as in an import, and one statement then does for each where ``apply(_:)`` takes two.
+    mutating func apply(batch changes: [RowChange]) throws {
+        var nextTry = 1
+        for number in changes.indices {
+            if number >= nextTry {
+                if try insertIfNew(changes[number]) { continue }
+                // This bounds what the tries cost a batch of keys that are all there.
+                nextTry = number + 8
+            }
+            try apply(changes[number])
+        }
+    }
+
+    /// Returns false, having changed nothing, unless the key is new and its entry needs no rows in other tables.
+    private func insertIfNew(_ change: RowChange) throws -> Bool {
+        guard size == nil, let entry = change.entry, entry.metadata.tags.isEmpty else { return false }
+        try connection.run(
+            """
+            INSERT INTO entries (storage, key, expires_at, size, metadata, value) VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO NOTHING
+            """, storage, .bytes(change.key), .date(entry.metadata.expiresAt), .count(change.size),
+            .bytes(change.metadata), .data(entry.value))
+        guard connection.changedRowCount > 0 else { return false }
+        books.noteWrite(of: LedgerEntry(id: connection.lastInsertedID, name: change.key, size: change.size))
+        if audience == .watchers || !change.isFill { try log(change.key) }
+        return true
     }
 
     /// Tells the loads under way that a clearing begins.

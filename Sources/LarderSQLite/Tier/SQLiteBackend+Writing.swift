@@ -29,14 +29,6 @@ extension SQLiteBackend: ImmediateBackend {
         return nil
     }
 
-    func write(batch mutations: [Mutation<String, Data>]) async throws {
-        _ = try await commit(mutations, if: [])
-    }
-
-    func write(batch mutations: [Mutation<String, Data>], ifFirstMeets condition: WriteCondition) async throws -> Bool {
-        try await commit(mutations, if: mutations.prefix(1).map { ($0.key, condition) })
-    }
-
     func removeAll(matching query: KeyQuery) async throws {
         try await withTier("clearing", writes: true) { try await $0.removeAll(matching: query, options) }
     }
@@ -70,12 +62,12 @@ extension SQLiteBackend: ImmediateBackend {
         // This keeps a file tidy even if no process that writes it lives long enough for a sweep.
         let expired = changes.earliestDeadline == nil ? [] : try writer.dropExpired(at: now, limit: 2 * changes.count)
         guard let limit = options.sizeLimit else {
-            for change in changes { try writer.apply(change) }
+            try writer.apply(batch: changes)
             return expired.count
         }
         try writer.startMeasuring()
         return try tier.catchingUp(with: writer.reader) {
-            for change in changes { try writer.apply(change) }
+            try writer.apply(batch: changes)
             return try expired.count + writer.evict(toFit: limit, at: now)
         }
     }

@@ -77,16 +77,6 @@ final class SQLiteBackend: ProbingBackend, LoggingBackend {
         }
     }
 
-    func read(batch keys: [String], options _: ReadOptions) async throws -> [String: Entry<Data>] {
-        let stored = try keys.map(storedBytes)
-        return try await withTier("reading a batch") { tier in
-            let rows = try await tier.read(options) { reader in
-                try reader.connection.snapshot { try stored.map(reader.entry) }
-            }
-            return Swift.zip(keys, rows).reduce(into: [:]) { $0[$1.0] = use($1.1, in: tier) }
-        }
-    }
-
     func keys(matching query: KeyQuery) async throws -> KeyPage<String> {
         if let range = query.range { return try await keys(in: range) }
         return try await keys(matching: query, after: nil)
@@ -112,7 +102,7 @@ final class SQLiteBackend: ProbingBackend, LoggingBackend {
         }
     }
 
-    private func use(_ found: (id: Int64, entry: Entry<Data>)?, in tier: Tier) -> Entry<Data>? {
+    func use(_ found: (id: Int64, entry: Entry<Data>)?, in tier: Tier) -> Entry<Data>? {
         guard let (id, entry) = found else { return nil }
         if entry.metadata.expiresAt != nil, entry.metadata.isExpired(at: context.now) { return nil }
         tier.noteUse(of: id)

@@ -18,13 +18,17 @@ struct GateSchedule<Key: Hashable> {
     private var heldBack: ArraySlice<TicketID> = []
     /// A ticket for one key that has had no company so far. This usual case needs no hashing and no allocation.
     private var lone: (id: TicketID, key: Key)?
+    /// The same for a batch, which is spared a line for each of its keys.
+    private var loneBatch: (id: TicketID, keys: Set<Key>)?
     private var lastID: TicketID = 0
 
     var waitingCount: Int { tickets.values.count { !$0.hasTurn } }
 
-    var isIdle: Bool { lone == nil && tickets.isEmpty }
+    var isIdle: Bool { lone == nil && loneBatch == nil && tickets.isEmpty }
 
-    func isFree(_ key: Key) -> Bool { lone?.key != key && heldBack.isEmpty && lines[key] == nil }
+    func isFree(_ key: Key) -> Bool {
+        lone?.key != key && loneBatch?.keys.contains(key) != true && heldBack.isEmpty && lines[key] == nil
+    }
 
     /// Whether a new ticket for `key` would queue behind one for every key, or one that waits for several.
     func isBehindBatch(_ key: Key) -> Bool {
@@ -35,17 +39,16 @@ struct GateSchedule<Key: Hashable> {
     mutating func enter(_ keys: Batch<Key>?) -> (id: TicketID, hasTurn: Bool) {
         lastID += 1
         if let (id, key) = lone.take() { _ = book(id, for: [key]) }
-        guard tickets.isEmpty, let keys, keys.count == 1 else {
-            return (lastID, book(lastID, for: keys.map { Set($0) }))
-        }
-        lone = (lastID, keys[0])
+        if let (id, keys) = loneBatch.take() { _ = book(id, for: keys) }
+        guard tickets.isEmpty, let keys else { return (lastID, book(lastID, for: keys.map { Set($0) })) }
+        if keys.count == 1 { lone = (lastID, keys[0]) } else { loneBatch = (lastID, Set(keys)) }
         return (lastID, true)
     }
 
     /// Ends a turn, or gives up waiting for one.
     mutating func leave(_ id: TicketID) -> [TicketID] {
-        if lone?.id == id {
-            lone = nil
+        if lone?.id == id || loneBatch?.id == id {
+            (lone, loneBatch) = (nil, nil)
             return []
         }
         guard let ticket = tickets.removeValue(forKey: id) else { return [] }

@@ -61,6 +61,11 @@ package final class Broadcaster<Key: Hashable & Sendable, Value: Sendable>: Send
             if ofAllKeys?.values.contains(where: { $0.hears(request.authors) }) == true { return mutations }
             // Often the only observer is the stack in front, which made the write.
             guard ofAllKeys == nil || state.observers.count > 1 else { return [] }
+            if mutations.count > observerCount,
+                !state.observers.values.joined().contains(where: { $0.value.hears(request.authors) })
+            {
+                return []
+            }
             return mutations.filter { state.observers[$0.key] != nil }
         }
         for mutation in heard { publish(Event(mutation, request)) }

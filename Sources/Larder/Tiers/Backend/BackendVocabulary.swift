@@ -6,6 +6,7 @@ public struct StorageMutation<Key: Hashable & Sendable, Value: Sendable>: Sendab
     public var entry: StorageEntry<Value>?
 
     /// Creates a mutation.
+    @inlinable
     public init(key: Key, entry: StorageEntry<Value>?) {
         self.key = key
         self.entry = entry

@@ -44,12 +44,14 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
     private let immediate: (any ImmediateBackend<Key, Value>)?
     private let claiming: (any ClaimingBackend<Key, Value>)?
     private let renewing: (any RenewingBackend<Key, Value>)?
+    private let unboxing: (any UnboxingBackend)?
 
     init(_ backend: some StorageBackend<Key, Value>) {
         self.backend = backend
         immediate = backend as? any ImmediateBackend<Key, Value>
         claiming = backend as? any ClaimingBackend<Key, Value>
         renewing = backend as? any RenewingBackend<Key, Value>
+        unboxing = backend as? any UnboxingBackend
         probing = backend as? any ProbingBackend
         batchLimit = (backend as? any SplittingBackend)?.batchLimit ?? .max
         writesBatches = backend.context.info.capabilities.contains(.atomicBatches) || backend is any PipeliningBackend
@@ -60,6 +62,7 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
     func peek(_ key: AnyKey) -> AnyEntry? { backend.peek(key.as())?.map(AnyValue.init) }
 
     func read(batch keys: Batch<AnyKey>, _ options: ReadOptions) async throws -> Batch<AnyEntry?> {
+        if let unboxing { return Batch(of: try await unboxing.read(boxed: Array(keys))) }
         var seen: Set<AnyKey> = []
         let distinct: [Key] = keys.compactMap { seen.insert($0).inserted ? .some($0.as()) : nil }
         let found = try await backend.read(batch: distinct, options: options)
@@ -78,10 +81,14 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
         try await backend.write(unboxed(mutation), if: condition)?.map(AnyValue.init)
     }
 
-    func write(batch mutations: [AnyMutation]) async throws { try await backend.write(batch: mutations.map(unboxed)) }
+    func write(batch mutations: [AnyMutation]) async throws {
+        guard let unboxing else { return try await backend.write(batch: mutations.map(unboxed)) }
+        _ = try await unboxing.write(boxed: mutations, ifFirstMeets: nil)
+    }
 
     func write(batch mutations: [AnyMutation], if condition: WriteCondition) async throws -> Bool {
-        try await backend.write(batch: mutations.map(unboxed), ifFirstMeets: condition)
+        if let unboxing { return try await unboxing.write(boxed: mutations, ifFirstMeets: condition) }
+        return try await backend.write(batch: mutations.map(unboxed), ifFirstMeets: condition)
     }
 
     func writeAtOnce(_ mutation: AnyMutation) throws -> Bool { try immediate?.writeAtOnce(unboxed(mutation)) ?? false }

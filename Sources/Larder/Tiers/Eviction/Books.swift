@@ -1,3 +1,5 @@
+import Synchronization
+
 /// What one process knows of the entries in a store with a size limit. It does no I/O: a ``BoundedTier`` does that.
 ///
 /// The process's own reads and writes are noted as they happen. The rest comes from *surveys*, which list the whole
@@ -25,6 +27,8 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
     private static var mostEarlyUses: Int { 65_536 }
 
     private let state = Locked<State?>(nil)
+    /// Spares a store without a limit the lock, at each of its reads and writes.
+    private let isOpen = Atomic(false)
     /// Ends once writes should no longer wait for the first survey.
     private let opening = Locked<Task<Void, Never>?>(nil)
     private let hasSaveFailed = Locked(false)
@@ -47,6 +51,7 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
     func open(limit: Int, survey: @escaping @Sendable () async -> Void) {
         opening.withLock { opening in
             guard opening == nil else { return }
+            isOpen.store(true, ordering: .sequentiallyConsistent)
             state.withLock { $0 = State(ledger: EvictionLedger(limit: limit)) }
             opening = Worker.detach(survey)
         }
@@ -185,7 +190,8 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
 
     @discardableResult
     private func whileOpen<Result>(_ body: (inout State) -> Result) -> Result? {
-        state.withLock { stored in
+        guard isOpen.load(ordering: .sequentiallyConsistent) else { return nil }
+        return state.withLock { stored in
             // Taken out, so that its collections are changed in place.
             guard var state = stored.take() else { return nil }
             defer { stored = state }
