@@ -29,6 +29,31 @@ struct QueryTests {
         #expect(bugs.value.count == 1_198)
     }
 
+    @Test("Ties go by id, however large or negative it is", arguments: Home.allCases)
+    func ties(home: Home) async throws {
+        let (entities, ids) = (try home.makeStore(), [.min, -4_097, -65, -64, -1, 0, 1, 63, 64, Int.max])
+        try await entities.store(ids.reversed().map { Issue(id: $0) })
+        #expect(try await entities.query(Issue.byLabel, in: "bug").ids == ids)
+    }
+
+    @Test("A window that grows keeps up with edits to the rows that it had", arguments: Home.allCases)
+    func growing(home: Home) async throws {
+        let entities = try home.makeStore()
+        try await entities.store((0..<4).map { Issue(id: $0, rank: $0, assignee: Author(id: 1, name: "Ann")) })
+        let bugs = try await entities.query(Issue.byLabel, in: "bug", limit: 1)
+        #expect(bugs.ids == [0])
+        try await bugs.loadMore(1)
+        try await bugs.loadMore(9)
+        #expect(bugs.ids == [0, 1, 2, 3])
+        try await entities.transaction {
+            $0.update(Author.self, id: 1) { $0.name = "Bo" }
+            $0.store(Issue(id: 4, rank: 4))
+        }
+        #expect(bugs.value.map(\.assignee?.name) == ["Bo", "Bo", "Bo", "Bo", nil])
+        try await entities.update(Issue.self, id: 0) { $0.assignee = nil }
+        #expect(bugs.value.map(\.assignee?.name) == [nil, "Bo", "Bo", "Bo", nil])
+    }
+
     @Test("A range takes each kind of bound, and leaves out nil", arguments: Home.allCases)
     func ranges(home: Home) async throws {
         let entities = try home.makeStore(indexes: [Issue.byLabel, Issue.byAssignee])

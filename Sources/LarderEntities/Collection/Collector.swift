@@ -44,7 +44,7 @@ final class Collector {
     private func collect(among names: [String], counting: Bool) async throws {
         spared = try await draft.readLeases().union(draft.namesInOriginals())
         let stored = try await records.stored(names)
-        _ = try await records.stored(stored.flatMap { $0?.references.filter(\.value.isRequired).keys.sorted() ?? [] })
+        try await records.read(stored.flatMap { $0?.references.filter(\.value.isRequired).keys.sorted() ?? [] })
         for case (let name, let record?) in zip(names, stored) where !condemned.contains(name) {
             if isLost(name, record) {
                 condemned.insert(name)
@@ -100,7 +100,8 @@ final class Collector {
         switch record.history.origin {
         case .unknown: return policy.keepsEarlierRecords
         case .nested: return false
-        case .direct(let date):
+        case .direct(let time):
+            let date = Date(timeIntervalSince1970: time)
             let lifetime = limits(of: name).compactMap(\.limit.lifetime).min()
             return !record.metadata.isExpired(at: draft.now) && lifetime.map { draft.now < date.adding($0) } ?? true
                 && sweep.surplus[name] != record.history.commit

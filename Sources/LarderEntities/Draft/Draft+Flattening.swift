@@ -1,6 +1,14 @@
 import Larder
 
 extension Draft {
+    /// An entity that a write brings.
+    struct Incoming {
+        let key: EntityKey
+        var revision: Revision
+        /// Whether the caller named it.
+        let isRoot: Bool
+    }
+
     /// An entity whose children are being visited.
     private struct OpenEntity {
         let given: CutFinder.Holder
@@ -22,19 +30,13 @@ extension Draft {
     ///
     /// Of several copies of an entity, the last root wins, or else the first nested one. What may be the cut of a cycle
     /// never takes children away: it is left out, completed or refused.
-    func flatten(
-        _ roots: [AnyEntity], editedFrom original: Snapshot?
-    ) throws -> [(key: EntityKey, revision: Revision)] {
+    func flatten(_ roots: [AnyEntity], editedFrom original: Snapshot?) throws -> [Incoming] {
+        guard roots.contains(where: \.key.kind.holdsEntities) else { return flatten(leaves: roots) }
         typealias Visit = (entity: AnyEntity, original: Snapshot?)
         let rootsByKey = Dictionary(roots.map { ($0.key, $0) }) { $1 }
-        // An import is mostly of entities that hold none, which need no walk.
-        if !roots.contains(where: { $0.value is any EntityContainer }) {
-            let last = roots.map(\.key).distinct.compactMap { rootsByKey[$0] }
-            return last.map { ($0.key, Revision(Snapshot($0, children: []), links: [])) }
-        }
         let starts: [Visit] = roots.map { (rootsByKey[$0.key] ?? $0, $0.key == original?.entity.key ? original : nil) }
 
-        var flattened: [(key: EntityKey, revision: Revision)] = []
+        var flattened: [Incoming] = []
         var snapshots: [EntityKey: Snapshot] = [:]
         var open: [OpenEntity] = []
         var entered = Set(rootsByKey.keys)
@@ -69,8 +71,27 @@ extension Draft {
             let done = open.removeLast()
             let children = done.links.compactMap { snapshots[$0] ?? done.unwritten[$0] }
             let snapshot = Snapshot(done.entity, children: children)
-            snapshots[visit.entity.key] = snapshot
-            flattened.append((visit.entity.key, Revision(snapshot, links: done.links)))
+            let key = visit.entity.key
+            snapshots[key] = snapshot
+            flattened.append(
+                Incoming(key: key, revision: Revision(snapshot, links: done.links), isRoot: rootsByKey[key] != nil))
+        }
+        return flattened
+    }
+
+    /// An import is mostly of entities that hold none, which need no walk.
+    private func flatten(leaves: [AnyEntity]) -> [Incoming] {
+        var (flattened, places) = ([Incoming](), [EntityKey: Int](minimumCapacity: leaves.count))
+        flattened.reserveCapacity(leaves.count)
+        for leaf in leaves {
+            let incoming = Incoming(
+                key: leaf.key, revision: Revision(Snapshot(leaf, children: []), links: []), isRoot: true)
+            if let place = places[leaf.key] {
+                flattened[place] = incoming
+            } else {
+                places[leaf.key] = flattened.count
+                flattened.append(incoming)
+            }
         }
         return flattened
     }

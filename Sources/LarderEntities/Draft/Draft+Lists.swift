@@ -31,7 +31,7 @@ extension Draft {
     /// The parts of those of `keys` that are lists or parts, at any depth.
     func parts(of keys: some Sequence<EntityKey>) async throws -> [EntityKey] {
         var found: Set<EntityKey> = []
-        var level = keys.filter { $0.type is any AliasEntity.Type }
+        var level = keys.filter(\.kind.isAlias)
         while !level.isEmpty {
             try await readHeaders(level)
             let children = level.flatMap { key in

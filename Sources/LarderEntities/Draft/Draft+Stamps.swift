@@ -18,7 +18,7 @@ extension Draft {
     func readHeaders(_ keys: [EntityKey]) async throws {
         guard let records else { return }
         try await readTombstones()
-        let missing = keys.filter { changes[$0] == nil && committed($0) == nil }
+        let missing = unknown(among: keys)
         guard !missing.isEmpty else { return }
         let found = try await records.headers(of: missing, removed: removed, inMemory: { self[$0] })
         headers.merge(found) { $1 }
@@ -61,10 +61,12 @@ extension Draft {
     private func lastStamp(of key: EntityKey) throws -> Double {
         if let record = self[key] { return record.stamp }
         let name = try name(of: key)
-        let stamps = [
-            removalStamps[key], headers[key]?.stamp, ledger.typeFloors[try self.name(of: key.type)],
-            store.state.withLock { $0.tombstones[name] },
-        ]
-        return stamps.compactMap(\.self).reduce(ledger.floor, max)
+        var last = max(ledger.floor, store.state.withLock { $0.tombstones[name] } ?? -.infinity)
+        if let stamp = removalStamps[key] { last = max(last, stamp) }
+        if let stamp = headers[key]?.stamp { last = max(last, stamp) }
+        guard !ledger.typeFloors.isEmpty, let floor = ledger.typeFloors[try self.name(of: key.type)] else {
+            return last
+        }
+        return max(last, floor)
     }
 }

@@ -12,51 +12,63 @@ extension Draft {
     func store(
         _ roots: [AnyEntity], editedFrom original: Snapshot? = nil, directly: Bool = false, _ precedence: Precedence
     ) async throws {
+        let incoming = try await takeApart(roots, editedFrom: original)
+        var (accepted, discarded): ([Accepted], [EntityKey]) = ([], [])
+        accepted.reserveCapacity(incoming.count)
+        for entity in incoming {
+            if let stamp = try stamp(for: entity.key, after: precedence) {
+                accepted.append((entity, stamp))
+            } else {
+                discarded.append(entity.key)
+            }
+        }
+        if !discarded.isEmpty {
+            try await fit(&accepted, toWinnersOver: discarded)
+            outcome.discardedCount += incoming.count - accepted.count
+            if accepted.count(where: \.entity.isRoot) < incoming.count(where: \.isRoot) { outcome.wasDiscarded = true }
+        }
+
+        let replacedParts = try await parts(of: accepted.compactMap { $0.entity.isRoot ? $0.entity.key : nil })
+        let time = now.stampValue
+        reserve(forWrites: accepted.count)
+        for (entity, stamp) in accepted {
+            var record = record(entity.revision, stamp: stamp, for: entity.key)
+            if directly, entity.isRoot { record.history.origin = .direct(time) }
+            set(record, for: entity.key)
+        }
+        try erase(Set(replacedParts))
+    }
+
+    private typealias Accepted = (entity: Incoming, stamp: Double)
+
+    /// Flattens the values, having read what it takes to judge them: their stamps, and the cycles that they are in.
+    private func takeApart(_ roots: [AnyEntity], editedFrom original: Snapshot?) async throws -> [Incoming] {
         var incoming = try flatten(roots, editedFrom: original)
         try await readHeaders(incoming.map(\.key))
+        guard roots.contains(where: \.key.kind.holdsEntities) else { return incoming }
         if try await loadOriginalsOfCuts(among: incoming.map(\.revision.template.entity)) {
             incoming = try flatten(roots, editedFrom: original)
         }
         let unedited = incoming.lazy.filter { $0.key != original?.entity.key }
-        if try await loadCyclesRequiring(unedited.map(\.revision)) {
-            incoming = try flatten(roots, editedFrom: original)
-        }
+        return try await loadCyclesRequiring(unedited.map(\.revision)) ? flatten(roots, editedFrom: original) : incoming
+    }
 
-        var accepted: [EntityKey: (revision: Revision, stamp: Double)] = [:]
-        var discarded: [EntityKey] = []
-        for (key, revision) in incoming {
-            if let stamp = try stamp(for: key, after: precedence) {
-                accepted[key] = (revision, stamp)
-            } else {
-                discarded.append(key)
-            }
-        }
-        // A parent shows the version that won. If a removal won, it does without, or is discarded in turn.
+    /// A parent shows the version that won. If a removal won, it does without, or is discarded in turn.
+    private func fit(_ accepted: inout [Accepted], toWinnersOver losers: [EntityKey]) async throws {
+        var (discarded, keys) = (losers, Set(accepted.map(\.entity.key)))
         while !discarded.isEmpty {
             try await load(exchange(&discarded, with: []))
-            for (key, _) in incoming {
-                guard let revision = accepted[key]?.revision else { continue }
-                if let kept = revision.dropping({ accepted[$0] == nil && self[$0] == nil }) {
-                    accepted[key]?.revision = kept
+            for (var entity, stamp) in exchange(&accepted, with: []) {
+                if let kept = entity.revision.dropping({ !keys.contains($0) && self[$0] == nil }) {
+                    entity.revision = kept
+                    accepted.append((entity, stamp))
                 } else {
-                    accepted[key] = nil
-                    discarded.append(key)
-                    try await load([key])
+                    keys.remove(entity.key)
+                    discarded.append(entity.key)
+                    try await load([entity.key])
                 }
             }
         }
-
-        let replacedParts = try await parts(of: roots.map(\.key).filter { accepted[$0] != nil })
-        let direct = Set(directly ? roots.map(\.key) : [])
-        for (key, _) in incoming {
-            guard let (revision, stamp) = accepted[key] else { continue }
-            var record = record(revision, stamp: stamp, for: key)
-            if direct.contains(key) { record.history.origin = .direct(now) }
-            set(record, for: key)
-        }
-        try erase(Set(replacedParts))
-        outcome.discardedCount += incoming.count - accepted.count
-        if roots.contains(where: { accepted[$0.key] == nil }) { outcome.wasDiscarded = true }
     }
 
     /// Changes what is kept about an entity beside its value, if it is present.
@@ -75,15 +87,15 @@ extension Draft {
         var metadata = old?.metadata ?? header?.metadata ?? EntryMetadata()
         let hasExpired = metadata.isExpired(at: now)
         if hasExpired || (old == nil && header == nil) {
-            metadata = request.stamped(Entry(()), at: now).metadata
+            metadata = request.lifetime == nil ? EntryMetadata() : request.stamped(Entry(()), at: now).metadata
         }
-        metadata.origin = [:]
+        if !metadata.origin.isEmpty { metadata.origin = [:] }
         if old == nil, header == nil { created.insert(key) }
         let origin = hasExpired ? nil : (old?.history ?? header?.history)?.origin
         return Record(
             revision: revision, stamp: stamp,
             generation: old?.generation ?? header?.generation ?? EntryMetadata.makeVersion(), metadata: metadata,
-            isPinned: store.retention == .strong || revision.template.entity.isAlias
+            isPinned: store.retention == .strong || key.kind.isAlias
                 || (old?.isPinned == true && !hasExpired),
             history: History(origin: origin ?? .nested))
     }

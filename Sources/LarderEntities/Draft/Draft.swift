@@ -51,8 +51,10 @@ final class Draft {
     /// The stored keys of entities whose index entries are to be checked, though they have not changed.
     var toRefile: [String] = []
     var refilings: [Refiling] = []
-    /// By stored key: the index entries of the records for which they change.
-    var indexEntries: [String: [String]] = [:]
+    /// The records that are written or deleted, children first, once the draft's writes have ended.
+    private(set) var storedChanges: [StoredChange] = []
+    /// The records of which only the index entries change.
+    var refiledRecords: [StoredChange] = []
 
     /// The queries that the draft opens, the new windows of any, and which of those must be read afresh.
     var opened: [OpenQueries.ID: OpenQueries.Query] = [:]
@@ -84,20 +86,23 @@ final class Draft {
 
     /// Whether there is nothing to persist.
     var isEmpty: Bool {
-        written.isEmpty && clearing == nil && attachments.isEmpty && indexEntries.isEmpty
+        written.isEmpty && clearing == nil && attachments.isEmpty && refiledRecords.isEmpty
             && records?.purged.isEmpty != false && !ledger.differsInUpkeep(from: firstLedger)
             && !(endsTurn && hasTurn)
     }
 
     var hasTurn: Bool { ledger.turn.map { $0.owner == store.archive?.id } ?? false }
 
-    typealias StoredChange = (name: String, key: EntityKey?)
-
-    /// The records that are written or deleted, children first. One that is purged comes without a key.
-    func storedChanges(_ catalog: Catalog) throws -> [StoredChange] {
-        let own: [StoredChange] = try written.distinct.map { (try catalog.storedKey(of: $0), $0) }
-        guard let purged = records?.purged, !purged.isEmpty else { return own }
-        return own + purged.subtracting(own.map(\.name)).sorted().map { ($0, nil) }
+    /// Works out ``storedChanges``. Nothing may be written after this.
+    func listStoredChanges() throws {
+        guard let records else { return }
+        settle()
+        storedChanges = try written.distinct.map {
+            StoredChange(name: try records.catalog.storedKey(of: $0), key: $0, record: self[$0])
+        }
+        guard !records.purged.isEmpty else { return }
+        let purged = records.purged.subtracting(storedChanges.map(\.name)).sorted()
+        storedChanges += purged.map { StoredChange(name: $0, key: nil, record: nil) }
     }
 
     /// The tombstones that the store has and will no longer keep.
@@ -116,6 +121,11 @@ final class Draft {
 
     func committed(_ key: EntityKey) -> Record? { store.state.withLock { $0.graph[key] } }
 
+    /// The keys that neither the draft nor memory has anything for.
+    func unknown(among keys: [EntityKey]) -> [EntityKey] {
+        store.state.withLock { state in keys.filter { changes[$0] == nil && state.graph[$0] == nil } }
+    }
+
     /// Whether `find` would give the entity. One that has expired is left only to those who hold it.
     func shows(_ key: EntityKey) -> Bool {
         guard let record = self[key] else { return false }
@@ -130,6 +140,12 @@ final class Draft {
     func value(of key: EntityKey) -> Snapshot? {
         reviseAncestors()
         return Excerpt(of: [key]) { self[$0]?.revision }.value(of: key)
+    }
+
+    /// Spares a large write the growing of its tables, step by step.
+    func reserve(forWrites count: Int) {
+        changes.reserveCapacity(changes.count + count)
+        created.reserveCapacity(created.count + count)
     }
 
     /// Writes or removes a record.
@@ -167,7 +183,13 @@ final class Draft {
 
     /// Gives a new revision to each ancestor of what has changed, once, however many paths lead to it.
     func reviseAncestors() {
-        walkDepthFirst(from: exchange(&unrevised, with: [])) { key in
+        guard !unrevised.isEmpty else { return }
+        let related = store.state.withLock { state in
+            exchange(&unrevised, with: []).filter {
+                $0.kind.holdsEntities || addedParents[$0] != nil || state.graph.nodes[$0]?.parents.isEmpty == false
+            }
+        }
+        walkDepthFirst(from: related) { key in
             if var record = unsettled(key), !record.revision.links.isEmpty, needsRevision(key, record) {
                 record.revision = Revision(record.revision.template, links: record.revision.links)
                 changes[key] = record
@@ -181,7 +203,7 @@ final class Draft {
     /// - Parameter isForUpkeep: Whether no caller has asked for them. They are then neither pinned nor written.
     func load(_ keys: [EntityKey], skippingExpired: Bool = false, isForUpkeep: Bool = false) async throws {
         guard let records else { return }
-        let missing = keys.filter { changes[$0] == nil && committed($0) == nil }
+        let missing = unknown(among: keys)
         guard !missing.isEmpty else { return }
         let loaded = try await records.load(
             missing, unexpiredAt: skippingExpired ? now : nil, pinningAll: store.retention == .strong && !isForUpkeep,

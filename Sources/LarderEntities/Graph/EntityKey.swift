@@ -1,101 +1,82 @@
+import Synchronization
+
 /// An entity's identity: its concrete type and its id.
 ///
-/// A key is copied and looked up many times for each time that it is made. So it is one reference.
+/// A key is copied and looked up many times for each time that it is made. So it is one reference, and hashed once.
 struct EntityKey: Hashable, Sendable {
-    /// Unchecked: `id` is only ever made from a `Sendable` value.
-    private final class Identity: @unchecked Sendable {
-        let type: Any.Type
-        let id: AnyHashable
-        /// The id if it is an `Int`, which compares far faster than an `AnyHashable`.
-        let number: Int?
-        let digest: Int
+    /// The usual ids are kept as they are, which is far quicker than an `AnyHashable`.
+    ///
+    /// Unchecked: `other` is only ever made from a `Sendable` value.
+    enum Identifier: Equatable, @unchecked Sendable {
+        case integer(Int)
+        case text(String)
+        indirect case other(AnyHashable)
+    }
 
-        init(type: Any.Type, id: AnyHashable, number: Int?, digest: Int) {
-            (self.type, self.id, self.number, self.digest) = (type, id, number, digest)
-        }
+    private final class Identity: Sendable {
+        let kind: EntityKind
+        let identifier: Identifier
+        let spelling = AtomicLazyReference<Catalog.Spelling>()
+
+        init(_ kind: EntityKind, _ identifier: Identifier) { (self.kind, self.identifier) = (kind, identifier) }
     }
 
     private let identity: Identity
+    private let digest: Int
+
+    init(_ kind: EntityKind, _ identifier: Identifier) {
+        identity = Identity(kind, identifier)
+        switch identifier {
+        case .integer(let id): digest = id.hashValue ^ kind.digest
+        case .text(let id): digest = id.hashValue ^ kind.digest
+        case .other(let id): digest = id.hashValue ^ kind.digest
+        }
+    }
 
     init<Entity: Identifiable>(_ type: Entity.Type, _ id: Entity.ID) where Entity.ID: Sendable {
-        identity = Identity(
-            type: type, id: id, number: Entity.ID.self == Int.self ? id as? Int : nil,
-            digest: id.hashValue ^ ObjectIdentifier(type).hashValue)
+        if Entity.ID.self == Int.self, let id = id as? Int {
+            self.init(.of(type), .integer(id))
+        } else if Entity.ID.self == String.self, let id = id as? String {
+            self.init(.of(type), .text(id))
+        } else {
+            self.init(.of(type), .other(id))
+        }
     }
 
-    var type: Any.Type { identity.type }
-    var id: AnyHashable { identity.id }
+    var kind: EntityKind { identity.kind }
+    var type: Any.Type { identity.kind.type }
+    var identifier: Identifier { identity.identifier }
+
+    var id: Any {
+        switch identifier {
+        case .integer(let id): id
+        case .text(let id): id
+        case .other(let id): id.base
+        }
+    }
+
+    /// What `spell` gave when this key, or a copy of it, was first asked.
+    func spelling(_ spell: () throws -> Catalog.Spelling) rethrows -> Catalog.Spelling {
+        try identity.spelling.load() ?? identity.spelling.storeIfNil(spell())
+    }
 
     static func == (left: Self, right: Self) -> Bool {
-        let (left, right) = (left.identity, right.identity)
-        guard left.digest == right.digest, left.type == right.type else { return false }
-        return left.number == nil ? left.id == right.id : left.number == right.number
+        left.digest == right.digest && left.kind === right.kind && left.identifier == right.identifier
     }
 
-    func hash(into hasher: inout Hasher) { hasher.combine(identity.digest) }
-}
+    func hash(into hasher: inout Hasher) { hasher.combine(digest) }
 
-/// An entity of any type.
-struct AnyEntity: Sendable {
-    let key: EntityKey
-    private(set) var value: any Sendable
-
-    init<Entity: Identifiable & Sendable>(_ entity: Entity) where Entity.ID: Sendable {
-        key = EntityKey(Entity.self, entity.id)
-        value = entity
-    }
-
-    var isAlias: Bool { key.type is any AliasEntity.Type }
-
-    /// The entities that this one holds directly, in the order of their declaration.
-    var children: [AnyEntity] {
-        func collect<Container: EntityContainer>(_ container: Container) -> [AnyEntity] {
-            var found: [AnyEntity] = []
-            Container.slot.collect(container, &found)
-            return found
-        }
-        guard let container = value as? any EntityContainer else { return [] }
-        return collect(container)
-    }
-
-    /// This entity with only the children that it cannot do without.
-    var withRequiredChildren: AnyEntity {
-        var entity = self
-        entity.replaceChildren { _ in nil }
-        return entity
-    }
-
-    /// This cut, with the children that `whole` can do without.
-    func restoringChildren(from whole: AnyEntity) -> AnyEntity {
-        func restore<Container: EntityContainer>(_ cut: Container) -> any Sendable {
-            var container = cut
-            if let whole = whole.value as? Container { Container.slot.restore(&container, whole) }
-            return container
-        }
-        var entity = self
-        if let container = value as? any EntityContainer { entity.value = restore(container) }
-        return entity
-    }
-
-    /// Returns false if a child was to be dropped, but is required.
-    @discardableResult
-    mutating func replaceChildren(_ replacement: (AnyEntity) -> AnyEntity?) -> Bool {
-        func replace<Container: EntityContainer>(in container: Container) -> (any Sendable, Bool) {
-            var container = container
-            let isComplete = Container.slot.replace(&container, replacement)
-            return (container, isComplete)
-        }
-        guard let container = value as? any EntityContainer else { return true }
-        let (replaced, isComplete) = replace(in: container)
-        value = replaced
-        return isComplete
+    /// What sets and dictionaries call. The digest is a seeded hash already, so it is only mixed with the table's seed.
+    func _rawHashValue(seed: Int) -> Int {
+        let product = UInt64(truncatingIfNeeded: digest ^ seed).multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
+        return Int(truncatingIfNeeded: product.high ^ product.low)
     }
 }
 
 extension Sequence<EntityKey> {
     /// The keys in order, each once.
     var distinct: [EntityKey] {
-        var seen: Set<EntityKey> = []
+        var seen = Set<EntityKey>(minimumCapacity: underestimatedCount)
         return filter { seen.insert($0).inserted }
     }
 }

@@ -6,6 +6,7 @@ struct Excerpt: Sendable {
 
     init(of roots: some Sequence<EntityKey>, revision: (EntityKey) -> Revision?) {
         var unbuilt: [EntityKey] = []
+        revisions.reserveCapacity(roots.underestimatedCount)
         for key in roots {
             guard let root = revision(key) else { continue }
             revisions[key] = root

@@ -16,16 +16,19 @@ extension Graph {
         var living: Set<EntityKey> = []
         while !suspects.isEmpty {
             for suspect in exchange(&suspects, with: []) {
-                let keys = abandoned(with: suspect, at: now, living: &living)
-                for key in keys where self[key] != nil { install(nil, for: key) }
-                for key in keys { nodes[key] = nil }
+                guard let node = nodes[suspect], !node.isHeld(at: now) else { continue }
+                if node.parents.isEmpty {
+                    free(suspect)
+                } else {
+                    for key in abandoned(with: suspect, at: now, living: &living) { free(key) }
+                }
             }
         }
     }
 
     /// Makes suspects of the entities whose deadline has come, and returns the next deadline.
     mutating func suspectExpired(at now: Date) -> Date? {
-        suspects.formUnion(deadlines.lazy.filter { $0.value <= now }.map(\.key))
+        suspects += deadlines.lazy.filter { $0.value <= now }.map(\.key)
         deadlines = deadlines.filter { $0.value > now }
         return deadlines.values.min()
     }

@@ -23,8 +23,8 @@ struct History: Sendable {
         case unknown
         /// It has only come as a part of an aggregate or an alias.
         case nested
-        /// The app stored it by itself, last at this time.
-        case direct(Date)
+        /// The app stored it by itself, last at this time since 1970. A `Date` would make every record slow to copy.
+        case direct(TimeInterval)
     }
 
     var origin = Origin.unknown
@@ -48,23 +48,38 @@ final class Revision: Sendable {
     /// The children, in order, each once.
     let links: [EntityKey]
 
-    private let state: Locked<Contents>
+    private enum State {
+        /// An entity without children is whole from the start, and needs no lock.
+        case fixed(Snapshot)
+        case growing(Locked<Contents>)
+    }
+
+    private let state: State
 
     init(_ template: Snapshot, links: [EntityKey], version: UInt64? = nil) {
         self.version = version ?? EntryMetadata.makeVersion()
         self.links = links
-        state = Locked(Contents(template: template, isWhole: links.isEmpty))
+        state = links.isEmpty ? .fixed(template) : .growing(Locked(Contents(template: template, isWhole: false)))
     }
 
-    var contents: Contents { state.withLock { $0 } }
+    var contents: Contents {
+        switch state {
+        case .fixed(let value): Contents(template: value, isWhole: true)
+        case .growing(let contents): contents.withLock { $0 }
+        }
+    }
 
     var template: Snapshot { contents.template }
 
     /// The value, if it has been put together.
-    var value: Snapshot? { state.withLock { $0.isWhole ? $0.template : $0.valueAsRoot } }
+    var value: Snapshot? {
+        let contents = contents
+        return contents.isWhole ? contents.template : contents.valueAsRoot
+    }
 
     /// Keeps a value that was put together. Never call it under a lock.
     func keep(_ value: Snapshot, isWhole: Bool) {
+        guard case .growing(let state) = state else { return }
         // The old contents are returned, so that they are released outside the lock.
         _ = state.withLock { contents in
             exchange(

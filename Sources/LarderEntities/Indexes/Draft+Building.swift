@@ -91,7 +91,7 @@ extension Draft {
     private func refileRetiredRows() async throws {
         guard let records else { return }
         let names = try retiredRows.map(records.catalog.storedKey).sorted()
-        _ = try await records.stored(names)
+        try await records.read(names)
         restartIndexes(covering: names.filter { records.damaged.contains($0) })
         toRefile += names
     }

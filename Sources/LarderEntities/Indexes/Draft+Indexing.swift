@@ -13,18 +13,19 @@ extension Draft {
         if let records { try await refileStored(records) } else { refileInMemory() }
     }
 
-    /// Adds the entries that come and go, and their groups' counts, to the batch. Returns the keys of those groups.
-    func writeRefilings(_ records: RecordReader) async throws -> [String] {
+    /// Adds the entries that come and go, and their groups' counts, to a batch. Returns the keys of those groups.
+    func writeRefilings(to mutations: inout [AnyMutation], _ records: RecordReader) async throws -> [String] {
         var growth: [String: Int] = [:]
+        let mark = Entry(AnyValue(Data()))
         for refiling in refilings {
             for (entry, change) in refiling.differences {
-                attachments[entry] = .some(change > 0 ? Data() : nil)
+                mutations.append(AnyMutation(key: AnyKey(entry), entry: change > 0 ? mark : nil))
                 growth[entry.beforeSpace, default: 0] += change
             }
         }
         let resized = growth.filter { $0.value != 0 }.sorted { $0.key < $1.key }
         for ((group, change), count) in zip(resized, try await records.counts(ofGroups: resized.map(\.key))) {
-            attachments[group] = .some(count + change > 0 ? Data(String(count + change).utf8) : nil)
+            mutations.append(AnyMutation(group, count + change > 0 ? Data(String(count + change).utf8) : nil))
         }
         return Array(growth.keys)
     }
@@ -37,8 +38,10 @@ extension Draft {
             if let record {
                 let entity = shownToIndexes(record.revision, cuts: &cuts)
                 // Not every id can be spelled, so the generation keeps apart those that read the same.
-                let id = "\(key.id.base)\0\(record.generation)"
-                for index in ledger.indexes { new += index.entries(for: declaration(of: index)?.place(entity), id: id) }
+                for index in ledger.indexes {
+                    let placement = declaration(of: index)?.place(entity)
+                    index.addEntries(for: placement, id: "\(key.id)\0\(record.generation)", to: &new)
+                }
             }
             let old = store.memoryIndexes.withLock { $0.entries(of: key) }
             if old != new { refilings.append(Refiling(key: key, old: old, new: new)) }
@@ -46,34 +49,28 @@ extension Draft {
     }
 
     private func refileStored(_ records: RecordReader) async throws {
-        let written = try storedChanges(records.catalog)
-        var subjects = written.filter { change in ledger.indexes.contains { $0.covers(change.name) } }
-        let others = try await toRefile + holdersSeeingChange(among: written, records)
-        if !others.isEmpty {
-            var seen = Set(subjects.map(\.name))
-            let unwritten: [StoredChange] = others.filter { seen.insert($0).inserted }.map {
-                ($0, records.catalog.key(storedAs: $0))
-            }
-            let readable = unwritten.filter { name, _ in
-                ledger.indexes.contains { $0.covers(name) && declaration(of: $0) != nil }
-            }
-            try await loadForUpkeep(readable.compactMap(\.1))
-            subjects += unwritten
-        }
+        let prefixes = ledger.indexes.map(\.entityPrefix)
+        let written = storedChanges.filter { prefixes.contains(where: $0.name.starts(withBytesOf:)) }
+        let unwritten = try await loadUnwritten(toRefile + holdersSeeingChange(records), records)
+        let subjects = written + unwritten
+        try await records.read(subjects.map(\.name))
+        if !records.damaged.isEmpty { restartIndexes(covering: written.map(\.name).filter(records.damaged.contains)) }
 
-        let stored = try await records.stored(subjects.map(\.name))
-        restartIndexes(covering: written.map(\.name).filter { records.damaged.contains($0) })
         var cuts: [EntityKey: AnyEntity] = [:]
-        let declarations = ledger.indexes.map(declaration)
-        for ((name, key), stored) in zip(subjects, stored) {
-            let entity = key.flatMap { self[$0] }.map { shownToIndexes($0.revision, cuts: &cuts) }
+        let indexes = ledger.indexes.map { (state: $0, declaration: declaration(of: $0)) }
+        refilings.reserveCapacity(subjects.count)
+        for subject in subjects {
+            let (name, key, stored) = (subject.name, subject.key, records.known(subject.name)?.indexEntries ?? [])
+            let entity = subject.record.map { shownToIndexes($0.revision, cuts: &cuts) }
             var (old, new): ([String], [String]) = ([], [])
-            for (number, index) in ledger.indexes.enumerated() where index.covers(name) {
-                let filed = stored?.indexEntries.filter { $0.starts(withBytesOf: index.tag) } ?? []
+            for number in indexes.indices where indexes[number].state.covers(name) {
+                let index = indexes[number].state
+                let filed = stored.filter { $0.starts(withBytesOf: index.tag) }
                 old += filed
-                if let declaration = declarations[number] {
-                    let id = name.dropping(bytes: index.entityPrefix.utf8.count)
-                    new += index.entries(for: entity.flatMap(declaration.place), id: id)
+                if let declaration = indexes[number].declaration {
+                    index.addEntries(
+                        for: entity.flatMap(declaration.place), id: name.dropping(bytes: index.entityPrefix.utf8.count),
+                        to: &new)
                     if key.map(unreadable.contains) == true { attachments[index.unreadableMarkPrefix + name] = Data() }
                     if index.hasStaleMarks { attachments[index.staleMarkPrefix + name] = .some(nil) }
                 } else if entity != nil || !(records.purged.contains(name) || key.map { changes[$0] != nil } == true) {
@@ -82,10 +79,23 @@ extension Draft {
                     ledger.indexes[number].hasStaleMarks = true
                 }
             }
-            guard new != stored?.indexEntries ?? [] else { continue }
-            indexEntries[name] = new
+            guard new != stored else { continue }
+            subject.indexEntries = new
             refilings.append(Refiling(key: key, old: old, new: new))
         }
+        refiledRecords = unwritten.filter { $0.indexEntries != nil }
+    }
+
+    /// Those of the records that the draft does not write, with their entities if a declared index needs them.
+    private func loadUnwritten(_ names: [String], _ records: RecordReader) async throws -> [StoredChange] {
+        guard !names.isEmpty else { return [] }
+        var seen = Set(storedChanges.map(\.name))
+        let unwritten = names.filter { seen.insert($0).inserted }.map { ($0, records.catalog.key(storedAs: $0)) }
+        let readable = unwritten.filter { name, _ in
+            ledger.indexes.contains { $0.covers(name) && declaration(of: $0) != nil }
+        }
+        try await loadForUpkeep(readable.compactMap(\.1))
+        return unwritten.map { name, key in StoredChange(name: name, key: key, record: key.flatMap { self[$0] }) }
     }
 
     /// A damaged record no longer says which entries it had, so they can only be got rid of by starting again.
@@ -97,16 +107,18 @@ extension Draft {
     }
 
     /// The stored entities to which an index may now give other entries, because of something that they hold.
-    private func holdersSeeingChange(among written: [StoredChange], _ records: RecordReader) async throws -> [String] {
+    private func holdersSeeingChange(_ records: RecordReader) async throws -> [String] {
         func isSeen(_ name: String) -> Bool { ledger.indexes.contains { $0.sees(name) } }
         func isCovered(_ name: String) -> Bool { ledger.indexes.contains { $0.covers(name) } }
 
-        let nested = written.filter { isSeen($0.name) }
+        guard ledger.indexes.contains(where: { !$0.nestedPrefixes.isEmpty }) else { return [] }
+        let nested = storedChanges.filter { isSeen($0.name) }
         var pending: [String] = []
-        for ((name, key), old) in zip(nested, try await records.stored(nested.map(\.name))) {
+        for (change, old) in zip(nested, try await records.stored(nested.map(\.name))) {
+            let (name, key) = (change.name, change.key)
             // Storing an aggregate writes all that it holds, and most of that is as it was.
             if old == nil, key.map(created.contains) == true, !records.damaged.contains(name) { continue }
-            let new = try key.flatMap { self[$0] }.map { try records.archive.encode($0, in: self) }
+            let new = try change.record.map { try records.archive.encode($0, in: self) }
             if new == nil || new?.hasSameContents(as: old) == false { pending.append(name) }
         }
 

@@ -9,6 +9,8 @@ public class AnyEntityIndex: @unchecked Sendable {
         let groups: [String]
         /// The sort key, a space, and the id's place among ties if it has one.
         let order: String
+        /// Whether the id can be told from its place.
+        let spellsID: Bool
     }
 
     /// The name that the index is persisted under.
@@ -29,11 +31,16 @@ public class AnyEntityIndex: @unchecked Sendable {
         let idType = Entity.ID.self as? any IndexKey.Type
         place = { any in
             guard let entity = any.value as? Entity else { return nil }
-            var texts = groups(entity).map { $0.indexValue.groupText }
+            var texts: [String] = []
+            for group in groups(entity) { texts.append(group.indexValue.groupText) }
             guard !texts.isEmpty else { return nil }
             if texts.count > 1 { texts = Set(texts).sorted() }
+            let order = sortKey(entity).indexValue.shortText + " "
+            if case .integer(let id) = any.key.identifier {
+                return Placement(groups: texts, order: order + id.indexValue.text, spellsID: true)
+            }
             let tie = idType?.indexValue(of: entity.id) ?? IndexValue()
-            return Placement(groups: texts, order: sortKey(entity).indexValue.shortText + " " + tie.shortText)
+            return Placement(groups: texts, order: order + tie.shortText, spellsID: false)
         }
     }
 }

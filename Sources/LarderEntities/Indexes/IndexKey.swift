@@ -66,11 +66,22 @@ extension IndexValue {
         let isNegative = integer < 0
         let magnitude = isNegative ? ~integer : integer
         let length = (Integer.bitWidth - magnitude.leadingZeroBitCount + 5) / 6
-        var ascii = [isNegative ? UInt8(ascii: "O") - UInt8(length) : UInt8(ascii: "P") + UInt8(length)]
-        for place in (0..<length).reversed() {
-            ascii.append(UInt8(ascii: "0") + UInt8(truncatingIfNeeded: integer >> (6 * place)) & 63)
+        // Every byte of the buffer is written, and it does not outlive the closure.
+        text = String(unsafeUninitializedCapacity: length + 1) { ascii in
+            ascii[0] = isNegative ? UInt8(ascii: "O") - UInt8(length) : UInt8(ascii: "P") + UInt8(length)
+            for place in 0..<length {
+                ascii[length - place] = UInt8(ascii: "0") + UInt8(truncatingIfNeeded: integer >> (6 * place)) & 63
+            }
+            return length + 1
         }
-        self.init(ascii: ascii)
+    }
+
+    /// The number whose text this is, if there is one.
+    static func integer(spelled text: String) -> Int? {
+        guard let letter = text.utf8.first else { return nil }
+        let sign = letter < UInt8(ascii: "P") ? -1 : 0
+        let number = text.utf8.dropFirst().reduce(sign) { $0 << 6 | Int($1 &- UInt8(ascii: "0")) }
+        return IndexValue(integer: number).text == text ? number : nil
     }
 
     /// The normalized UTF-8, with two characters for each byte outside `$` to `{`, and without its closing `"`.

@@ -3,17 +3,18 @@ import Larder
 
 /// What the ledger says about an index, which is all that a process needs in order not to leave it wrong.
 ///
-/// An index is a set of keys that start with its tag:
+/// An index is a set of keys that start with its tag. They are short, since a large write costs by the pages it touches.
 ///
 /// | key | |
 /// |---|---|
 /// | `<tag>:<group>` | a *group*, whose value is the number of its entries |
 /// | `<tag>:<group> <sort key> <id's order> <id>` | an *entry*; what follows the group is its *position* |
+/// | `<tag>:<group> <sort key> <id's order>` | the entry of an entity whose id is an `Int` |
 /// | `<tag>?<entity's key>` | a *stale mark*, left by a process that could not work out the entity's entries |
 /// | `<tag>!<entity's key>` | an entity that was left out because it could not be read, to try again at a launch |
 struct IndexState: Equatable, Sendable {
-    static let keyPrefix = Archive.upkeepPrefix + "index/"
-    static let tagLength = keyPrefix.utf8.count + 8
+    static let keyPrefix = Archive.upkeepPrefix + "i"
+    static let tagLength = keyPrefix.utf8.count + 5
 
     let name: String
     let version: Int
@@ -35,15 +36,30 @@ struct IndexState: Equatable, Sendable {
 
     func sees(_ storedKey: String) -> Bool { nestedPrefixes.contains(where: storedKey.starts(withBytesOf:)) }
 
-    func entries(for placement: AnyEntityIndex.Placement?, id: String) -> [String] {
-        guard let placement else { return [] }
-        return placement.groups.map { "\(tag):\($0) \(placement.order) \(id)" }
+    func addEntries(for placement: AnyEntityIndex.Placement?, id: @autoclosure () -> String, to entries: inout [String])
+    {
+        guard let placement else { return }
+        let position = placement.spellsID ? placement.order : "\(placement.order) \(id())"
+        for group in placement.groups {
+            var entry = ""
+            entry.reserveCapacity(Self.tagLength + group.utf8.count + position.utf8.count + 2)
+            entry += tag
+            entry += ":" + group + " "
+            entry += position
+            entries.append(entry)
+        }
+    }
+
+    /// The id of the entity at a position, as its stored key has it.
+    static func id(at position: String) -> String? {
+        guard let rest = position.afterSpace else { return nil }
+        return rest.afterSpace ?? IndexValue.integer(spelled: rest).map(String.init)
     }
 
     mutating func restart() { (tag, resumeAt, hasStaleMarks) = (Self.makeTag(), entityPrefix, false) }
 
     static func makeTag() -> String {
-        keyPrefix + String(UInt32(Outside.randomFraction() * 0x1p31) | 1 << 31, radix: 16)
+        keyPrefix + IndexValue(integer: Int(Outside.randomFraction() * 0x1p30) | 1 << 30).text.dropping(bytes: 2)
     }
 }
 
@@ -59,20 +75,5 @@ struct Refiling {
         guard !old.isEmpty else { return new.map { ($0, 1) } }
         let (before, after) = (Set(old), Set(new))
         return old.filter { !after.contains($0) }.map { ($0, -1) } + new.filter { !before.contains($0) }.map { ($0, 1) }
-    }
-}
-
-// Keys are taken apart by their bytes: a `Character` can span a separator and the start of an id.
-extension String {
-    func starts(withBytesOf prefix: String) -> Bool { utf8.starts(with: prefix.utf8) }
-
-    func dropping(bytes count: Int) -> String { String(decoding: utf8.dropFirst(count), as: UTF8.self) }
-
-    /// Of an index entry: its group.
-    var beforeSpace: String { String(decoding: utf8.prefix { $0 != UInt8(ascii: " ") }, as: UTF8.self) }
-
-    /// Of an index entry: its position. Nil for a group.
-    var afterSpace: String? {
-        utf8.firstIndex(of: UInt8(ascii: " ")).map { String(decoding: utf8[$0...].dropFirst(), as: UTF8.self) }
     }
 }

@@ -65,7 +65,7 @@ extension EntityKey {
     /// For a ``ListPart``: the list that it belongs to.
     var list: EntityKey? {
         guard let part = type as? any AnyListPart.Type else { return nil }
-        return (id.base as? String)?.afterSpace.map { part.list(named: $0) }
+        return (id as? String)?.afterSpace.map { part.list(named: $0) }
     }
 }
 

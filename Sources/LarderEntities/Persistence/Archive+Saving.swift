@@ -7,47 +7,58 @@ extension Archive {
     /// Where that is not atomic, the order limits the harm of a crash: children come before their parents, and a
     /// tombstone before its removal.
     func save(_ draft: Draft, _ records: RecordReader) async throws {
-        let changes = try draft.storedChanges(catalog)
         try refuseRequiredCycles(among: draft.written, in: draft)
+        let changes = draft.storedChanges
         // Holders are told from the references that a record had before.
-        if draft.ledger.holders != nil, !records.isWiped { _ = try await records.stored(changes.map(\.name)) }
+        if draft.ledger.holders != nil, !records.isWiped { try await records.read(changes.map(\.name)) }
 
-        var (sets, removals): ([AnyMutation], [String]) = (
-            [], draft.forgottenTombstones.map(Self.tombstoneKey)
-        )
-        var refiled = draft.indexEntries
-        for (name, key) in changes {
-            let old = records.known(name)
-            var new = try key.flatMap { draft[$0] }.map { try encode($0, in: draft) }
-            let kept = draft.ledger.indexes.contains { $0.covers(name) } ? old?.indexEntries : nil
-            new?.indexEntries = refiled[name] ?? kept ?? []
-            refiled[name] = nil
-            draft.noteReferences(of: name, from: old, to: new)
-            if let new { sets.append(AnyMutation(name, new.bytes)) } else { removals.append(name) }
+        var (batch, removals): ([AnyMutation], [String]) = ([], draft.forgottenTombstones.map(Self.tombstoneKey))
+        batch.reserveCapacity(changes.count + 2 * draft.refilings.count)
+        for change in changes {
+            if let bytes = try bytes(after: change, in: draft, old: records.known(change.name)) {
+                batch.append(AnyMutation(change.name, bytes))
+            } else {
+                removals.append(change.name)
+            }
         }
-        for (name, entries) in refiled {
-            guard var record = records.known(name) else { continue }
+        for change in draft.refiledRecords {
+            guard var record = records.known(change.name), let entries = change.indexEntries else { continue }
             record.indexEntries = entries
-            sets.append(AnyMutation(name, record.bytes))
+            batch.append(AnyMutation(change.name, record.bytes))
         }
-        let groups = try await draft.writeRefilings(records)
-        sets += draft.attachments.map { AnyMutation($0.key, $0.value) }
+        let groups = try await draft.writeRefilings(to: &batch, records)
+        batch += draft.attachments.map { AnyMutation($0.key, $0.value) }
+        batch += removals.map { AnyMutation($0, nil) }
 
         var ledger = draft.ledger
         guard try await waitForTurn(in: ledger) else { throw Overtaken() }
         if draft.endsTurn || !draft.hasTurn { ledger.turn = nil }
         ledger.collection?.noteWrites(draft.written.count)
         ledger.journal.append(isShared && draft.clearing == nil ? changes.map(\.name) + groups : nil)
-        try await write(
-            &ledger,
-            before: draft.tombstones.map { AnyMutation(Self.tombstoneKey($0.key), $0.value.bytes) },
-            after: sets + removals.map { AnyMutation($0, nil) })
+        let tombstones = draft.tombstones.map { AnyMutation(Self.tombstoneKey($0.key), $0.value.bytes) }
+        try await write(&ledger, before: tombstones, after: exchange(&batch, with: []))
         draft.ledger = ledger
+    }
+
+    /// The new record, or nil if it is deleted. It notes the references that come and go.
+    private func bytes(after change: StoredChange, in draft: Draft, old: StoredRecord?) throws -> Data? {
+        guard let record = change.record else {
+            draft.noteReferences(of: change.name, from: old, to: nil)
+            return nil
+        }
+        var new = try encode(record, in: draft)
+        if let entries = change.indexEntries {
+            new.indexEntries = entries
+        } else if let old, draft.ledger.indexes.contains(where: { $0.covers(change.name) }) {
+            new.indexEntries = old.indexEntries
+        }
+        draft.noteReferences(of: change.name, from: old, to: new)
+        return new.bytes
     }
 
     func encode(_ record: Record, in draft: Draft) throws -> StoredRecord {
         let entity = record.revision.template.entity
-        let type = try Catalog.persistent(entity.key.type)
+        let type = try entity.key.persistentType
         let required = Set(record.revision.links.isEmpty ? [] : entity.withRequiredChildren.children.map(\.key))
         var names: [EntityKey: String] = [:]
         var references: [String: StoredRecord.Reference] = [:]
@@ -65,14 +76,15 @@ extension Archive {
                 metadata: metadata, references: references, history: record.history,
                 json: try type.encode(entity, referringTo: names))
         } catch {
-            throw StorageError.unencodable(error, from: type, layer: EntityStore.name, key: "\(entity.key.id.base)")
+            throw StorageError.unencodable(error, from: type, layer: EntityStore.name, key: "\(entity.key.id)")
         }
     }
 
     /// To decode a cycle, one of its entities must be able to do without the next. Only indirect enums allow otherwise.
     private func refuseRequiredCycles(among keys: [EntityKey], in draft: Draft) throws {
         var path: Set<EntityKey> = []
-        try walkDepthFirst(from: keys.filter { draft[$0]?.revision.links.isEmpty == false }) { key in
+        let parents = keys.filter { $0.kind.holdsEntities && draft[$0]?.revision.links.isEmpty == false }
+        try walkDepthFirst(from: parents) { key in
             path.insert(key)
             let required = draft[key]?.revision.template.entity.withRequiredChildren.children.map(\.key) ?? []
             guard required.contains(where: path.contains) else { return required }

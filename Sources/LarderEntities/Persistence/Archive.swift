@@ -66,30 +66,36 @@ final class Archive: Sendable {
         var request = Request()
         request.stopsAtFailure = true
         if isShared { request.depth = .pastCopies }
-        let readings = await storage.erased.read(Batch(of: keys.map { AnyKey($0) }), request)
-        return try readings.indices.map { try readings[$0].get() }
+        return try await storage.erased.entries(inOrderOf: keys.map { AnyKey($0) }, request)
     }
 
-    func read(_ keys: [String]) async throws -> [String: Data] {
-        guard isShared else { return try await storage.retrieve(forKeys: keys) }
-        return zip(keys, try await entries(keys)).reduce(into: [:]) { $0[$1.0] = $1.1?.value.as(Data.self) }
+    /// One value for each key, or nil where there is none.
+    func values(_ keys: [String]) async throws -> [Data?] {
+        guard !isShared else { return try await entries(keys).map { $0?.value.as(Data.self) } }
+        let found = try await storage.retrieve(forKeys: keys)
+        return keys.map { found[$0] }
     }
 
-    /// Reads a batch. A record that the storage finds damaged comes back empty, and so reads as damaged here too.
-    func readDespiteDamage(_ keys: [String]) async throws -> [String: Data] {
+    /// A record that the storage finds damaged comes back empty, and so reads as damaged here too.
+    func valuesDespiteDamage(_ keys: [String]) async throws -> [Data?] {
         do {
-            return try await read(keys)
+            return try await values(keys)
         } catch StorageError.Code.corrupt {
-            var found: [String: Data] = [:]
+            var found: [Data?] = []
             for key in keys {
                 do {
-                    found[key] = try await read([key])[key]
+                    found += try await values([key])
                 } catch StorageError.Code.corrupt {
-                    found[key] = Data()
+                    found.append(Data())
                 }
             }
             return found
         }
+    }
+
+    /// The same by key.
+    func readDespiteDamage(_ keys: [String]) async throws -> [String: Data] {
+        zip(keys, try await valuesDespiteDamage(keys)).reduce(into: [:]) { $0[$1.0] = $1.1 }
     }
 
     /// The stored keys of one type's entities, or of all.

@@ -3,6 +3,14 @@ import Larder
 
 /// Translates between entities' keys and the keys that they are stored under, `entity:<stored name>:<id>`.
 final class Catalog: Sendable {
+    /// A stored key, which an entity's key keeps once a catalog has checked its type and spelled it.
+    final class Spelling: Sendable {
+        fileprivate let catalog: Catalog
+        fileprivate let text: String
+
+        fileprivate init(_ text: String, by catalog: Catalog) { (self.text, self.catalog) = (text, catalog) }
+    }
+
     static let prefix = "entity:"
 
     /// By key prefix: the types that the store has met, and all that those can hold.
@@ -29,16 +37,16 @@ final class Catalog: Sendable {
     }
 
     func storedKey(of key: EntityKey) throws -> String {
-        try (keyPrefix(of: key.type) + Self.text(of: key)).nfc
+        func spell() throws -> String { try (keyPrefix(of: key.type) + Self.text(of: key)).nfc }
+        let spelling = try key.spelling { Spelling(try spell(), by: self) }
+        return try spelling.catalog === self ? spelling.text : spell()
     }
 
     /// Nil if no type that the store knows has the stored name, or if the id is not one of that type.
-    func key(storedAs storedKey: String) -> EntityKey? {
-        let parts = storedKey.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 2, omittingEmptySubsequences: false)
-            .map { String(decoding: $0, as: UTF8.self) }
-        guard parts.count == 3, let type = types.withLock({ $0["\(parts[0]):\(parts[1]):"] }) else { return nil }
-        return type.key(withID: parts[2])
-    }
+    func key(storedAs storedKey: String) -> EntityKey? { storedKey.prefixAndID.flatMap(key(withPrefix:id:)) }
+
+    /// The same for a stored key in its two parts.
+    func key(withPrefix prefix: String, id: String) -> EntityKey? { types.withLock { $0[prefix] }?.key(withID: id) }
 
     /// The types that the store has met whose records can refer to an entity of the same type as one of `keys`.
     func types(holding keys: [EntityKey]) -> [any PersistentEntity.Type] {
@@ -58,7 +66,7 @@ final class Catalog: Sendable {
     }
 
     static func persistent(_ type: Any.Type) throws -> any PersistentEntity.Type {
-        if let persistent = type as? any PersistentEntity.Type { return persistent }
+        if let persistent = EntityKind.of(type).persistent { return persistent }
         let culprit = (type as? any AliasEntity.Type)?.nestedTypes.last ?? type
         throw StorageError.entities(
             .unsupported, "this store persists its entities, and \(culprit) cannot be. Conform it to PersistentEntity.")
@@ -84,28 +92,28 @@ final class Catalog: Sendable {
     }
 
     private static func text(of key: EntityKey) throws -> String {
-        let id = key.id.base
-        if type(of: id) == String.self, let text = id as? String { return text }
-        if type(of: id) == Int.self, let number = id as? Int { return String(number) }
+        if case .integer(let number) = key.identifier { return String(number) }
+        if case .text(let text) = key.identifier { return text }
         do {
-            guard let id = id as? any Encodable else { throw MalformedBytes("its id is not Encodable") }
-            return String(decoding: try JSONEncoder.forEntities.encode(id), as: UTF8.self)
+            guard let id = key.id as? any Encodable else { throw MalformedBytes("its id is not Encodable") }
+            return String(decoding: try JSONEncoder.sharedForEntities.encode(id), as: UTF8.self)
         } catch {
-            throw StorageError.unencodable(error, from: key.type, layer: EntityStore.name, key: "\(id)")
+            throw StorageError.unencodable(error, from: key.type, layer: EntityStore.name, key: "\(key.id)")
         }
     }
 }
 
+extension EntityKey {
+    /// Throws `.unsupported` if the type is not one.
+    var persistentType: any PersistentEntity.Type { get throws { try kind.persistent ?? Catalog.persistent(type) } }
+}
+
 extension PersistentEntity {
     fileprivate static func key(withID text: String) -> EntityKey? {
-        let id: ID? =
-            if ID.self == String.self {
-                text as? ID
-            } else if ID.self == Int.self {
-                Int(text) as? ID
-            } else {
-                try? JSONDecoder.forEntities.decode(ID.self, from: Data(text.utf8))
-            }
-        return id.map { EntityKey(Self.self, $0) }
+        if ID.self == Int.self { return Int(text).map { EntityKey(.of(Self.self), .integer($0)) } }
+        if ID.self == String.self { return EntityKey(.of(Self.self), .text(text)) }
+        return (try? JSONDecoder.sharedForEntities.decode(ID.self, from: Data(text.utf8))).map {
+            EntityKey(Self.self, $0)
+        }
     }
 }

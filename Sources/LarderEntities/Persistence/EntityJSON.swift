@@ -19,8 +19,8 @@ extension PersistentEntity {
     /// The entity as JSON, with a reference in place of each entity that `names` has a stored key for.
     static func encode(_ entity: AnyEntity, referringTo names: [EntityKey: String]) throws -> Data {
         guard let value = entity.value as? Self else { throw MalformedBytes("it is of another type") }
-        guard !names.isEmpty else { return try JSONEncoder.forEntities.encode(value) }
-        return try JSONEncoder.forEntities.encode(ReferenceEncoder.Contents(value: value, names: names))
+        guard !names.isEmpty else { return try JSONEncoder.sharedForEntities.encode(value) }
+        return try JSONEncoder.sharedForEntities.encode(ReferenceEncoder.Contents(value: value, names: names))
     }
 
     /// Decodes or migrates a stored entity, taking its children from `references`.
@@ -28,11 +28,11 @@ extension PersistentEntity {
         guard stored.modelVersion <= storedVersion else {
             throw MalformedBytes("it was stored by version \(stored.modelVersion) of the model, which is newer")
         }
-        let decoder = JSONDecoder.forEntities
         // Most entities hold no others, and need not pay for the decoder that looks for references.
         if stored.references.isEmpty, stored.modelVersion == storedVersion {
-            return AnyEntity(try decoder.decode(Self.self, from: stored.json))
+            return AnyEntity(try JSONDecoder.sharedForEntities.decode(Self.self, from: stored.json))
         }
+        let decoder = JSONDecoder.forEntities
         decoder.userInfo[.modelVersion] = stored.modelVersion
         decoder.userInfo[.references] = references
         do {
@@ -41,6 +41,21 @@ extension PersistentEntity {
             guard let type = self as? any DefaultingEntity.Type else { throw DecodingError.keyNotFound(key, context) }
             let defaults = FieldDefaults(type.storedDefaults, isTemplate: true)
             return AnyEntity(try defaults.decode(Root<Self>.self, from: stored.json, with: decoder).entity)
+        }
+    }
+}
+
+extension StoredRecord {
+    /// The entity, with its children taken from `references`. The error of one that does not decode names it.
+    func decode(_ key: EntityKey, references: [String: Snapshot]) throws -> Snapshot {
+        let type = try key.persistentType
+        do {
+            let entity = try type.decode(self, references: references)
+            guard entity.key == key else { throw MalformedBytes("it has another id") }
+            return Snapshot(entity, children: Array(references.values))
+        } catch {
+            let cause = error is DroppedReference ? MalformedBytes("it requires an entity that is not stored") : error
+            throw StorageError.undecodable(cause, as: type, layer: EntityStore.name, key: "\(key.id)")
         }
     }
 }
@@ -63,6 +78,9 @@ extension CodingUserInfoKey {
 }
 
 extension JSONEncoder {
+    /// Its options must stay as they are.
+    static let sharedForEntities = forEntities
+
     package static var forEntities: JSONEncoder {
         let encoder = JSONEncoder()
         encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
@@ -73,6 +91,9 @@ extension JSONEncoder {
 }
 
 extension JSONDecoder {
+    /// Its options must stay as they are.
+    static let sharedForEntities = forEntities
+
     package static var forEntities: JSONDecoder {
         let decoder = JSONDecoder()
         decoder.nonConformingFloatDecodingStrategy = .convertFromString(

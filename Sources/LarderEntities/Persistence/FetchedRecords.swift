@@ -16,7 +16,7 @@ struct FetchedRecords {
         self.inMemory = inMemory
         lost = removed
         func required(by key: EntityKey) -> [Child] { records[key]?.children.filter(\.reference.isRequired) ?? [] }
-        walkDepthFirst(from: Array(records.keys)) { key in
+        walkDepthFirst(from: records.compactMap { $0.value.children.isEmpty ? nil : $0.key }) { key in
             required(by: key).map(\.key)
         } leave: { key in
             if !required(by: key).allSatisfy(isCurrent) { lost.insert(key) }
@@ -31,17 +31,9 @@ struct FetchedRecords {
     /// Decodes an entity, dropping every reference but those to `children`.
     func decode(_ key: EntityKey, with children: [Child], value: (EntityKey) throws -> Snapshot?) throws -> Snapshot {
         guard let stored = records[key]?.stored else { throw StorageError.absent(key) }
-        let type = try Catalog.persistent(key.type)
         var values: [String: Snapshot] = [:]
         for child in children { values[child.name] = try value(child.key) }
-        do {
-            let entity = try type.decode(stored, references: values)
-            guard entity.key == key else { throw MalformedBytes("it has another id") }
-            return Snapshot(entity, children: Array(values.values))
-        } catch {
-            let cause = error is DroppedReference ? MalformedBytes("it requires an entity that is not stored") : error
-            throw StorageError.undecodable(cause, as: type, layer: EntityStore.name, key: "\(key.id.base)")
-        }
+        return try stored.decode(key, references: values)
     }
 
     /// The entity with only its required children, for a descendant that refers back to it and is decoded first.

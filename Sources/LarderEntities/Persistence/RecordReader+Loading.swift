@@ -36,11 +36,23 @@ extension RecordReader {
     func load(
         _ keys: [EntityKey], unexpiredAt date: Date?, pinningAll: Bool, inMemory: @escaping (EntityKey) -> Record?
     ) async throws -> [EntityKey: Record] {
-        let fetched = try await fetch(keys, headersOnly: false, removed: [], inMemory: inMemory)
-        let roots = keys.filter { key in
-            fetched.isLoadable(key) && date.flatMap { fetched.records[key]?.stored.metadata.isExpired(at: $0) } != true
+        let keys = keys.distinct
+        let found = try await stored(keys.map(catalog.storedKey), despiteDamage: false, hidingPurged: true)
+        var (loaded, parents) = ([EntityKey: Record](minimumCapacity: keys.count), [EntityKey]())
+        for case (let key, let stored?) in zip(keys, found) {
+            if let date, stored.metadata.isExpired(at: date) { continue }
+            // Most records refer to no others, and need no walk.
+            if stored.references.isEmpty {
+                loaded[key] = Record(stored, value: try stored.decode(key, references: [:]), pinned: pinningAll)
+            } else {
+                parents.append(key)
+            }
         }
-        return try archive.decode(roots, from: fetched, pinningAll: pinningAll, inMemory: inMemory)
+        guard !parents.isEmpty else { return loaded }
+        let atHand: (EntityKey) -> Record? = { [loaded] in loaded[$0] ?? inMemory($0) }
+        let fetched = try await fetch(parents, headersOnly: false, removed: [], inMemory: atHand)
+        return try archive.decode(parents, from: fetched, pinningAll: pinningAll, inMemory: atHand)
+            .merging(loaded) { first, _ in first }
     }
 
     /// Reads one batch for each level of nesting.
@@ -48,8 +60,8 @@ extension RecordReader {
         _ keys: [EntityKey], headersOnly: Bool, removed: Set<EntityKey>, inMemory: @escaping (EntityKey) -> Record?
     ) async throws -> FetchedRecords {
         var records: [EntityKey: FetchedRecords.Item] = [:]
-        var seen = Set(keys)
-        var level = Array(seen)
+        var seen = Set<EntityKey>(minimumCapacity: keys.count)
+        var level = keys.filter { seen.insert($0).inserted }
         while !level.isEmpty {
             let found = try await stored(level.map(catalog.storedKey), despiteDamage: headersOnly, hidingPurged: true)
             for case (let key, let stored?) in zip(exchange(&level, with: []), found) {
@@ -78,13 +90,22 @@ extension Archive {
             let value = try fetched.decode(key, with: fetched.children(of: key)) { child in
                 try (loaded[child] ?? inMemory(child))?.revision.template ?? fetched.standIn(for: child, &standIns)
             }
-            // A migration may have dropped a reference, or made up a child that is not stored yet.
-            let referenced = Set(value.children.map(\.entity.key))
-            let links = value.entity.children.map(\.key).distinct.filter(referenced.contains)
-            loaded[key] = Record(
-                revision: Revision(value, links: links), stamp: stored.stamp, generation: stored.generation,
-                metadata: stored.metadata, isPinned: pinningAll || value.entity.isAlias, history: stored.history)
+            loaded[key] = Record(stored, value: value, pinned: pinningAll)
         }
         return loaded
+    }
+}
+
+extension Record {
+    fileprivate init(_ stored: StoredRecord, value: Snapshot, pinned: Bool) {
+        var links: [EntityKey] = []
+        if !value.children.isEmpty {
+            // A migration may have dropped a reference, or made up a child that is not stored yet.
+            let referenced = Set(value.children.map(\.entity.key))
+            links = value.entity.children.map(\.key).distinct.filter(referenced.contains)
+        }
+        self.init(
+            revision: Revision(value, links: links), stamp: stored.stamp, generation: stored.generation,
+            metadata: stored.metadata, isPinned: pinned || value.entity.isAlias, history: stored.history)
     }
 }

@@ -11,8 +11,9 @@ final class RecordReader {
     /// Whether the draft removes everything, so that every index is empty.
     var isWiped = false
 
-    /// Nil for a record that is absent or damaged.
-    private var records: [String: StoredRecord?] = [:]
+    /// The stored keys that have been read, and the records of those that are neither absent nor damaged.
+    private var asked: Set<String> = []
+    private var records: [String: StoredRecord] = [:]
 
     init(_ archive: Archive) { self.archive = archive }
 
@@ -21,7 +22,7 @@ final class RecordReader {
     func purge(_ names: some Sequence<String>) { purged.formUnion(names) }
 
     /// The record, if it has been read.
-    func known(_ name: String) -> StoredRecord? { records[name] ?? nil }
+    func known(_ name: String) -> StoredRecord? { records[name] }
 
     /// One record for each name, or nil where there is none.
     ///
@@ -32,32 +33,35 @@ final class RecordReader {
     func stored(
         _ names: [String], despiteDamage: Bool = true, hidingPurged: Bool = false
     ) async throws -> [StoredRecord?] {
-        let unread = names.filter { records[$0] == nil || !despiteDamage && damaged.contains($0) }
-        if !unread.isEmpty {
-            let found = try await despiteDamage ? archive.readDespiteDamage(unread) : archive.read(unread)
-            for name in unread {
-                do {
-                    records[name] = .some(try found[name].map { try StoredRecord.read($0, storedAs: name) })
-                } catch StorageError.Code.corrupt where despiteDamage {
-                    records[name] = .some(nil)
-                    damaged.insert(name)
-                }
-            }
-        }
+        try await read(names, despiteDamage: despiteDamage)
         return names.map { hidingPurged && purged.contains($0) ? nil : known($0) }
+    }
+
+    /// Makes the records ``known(_:)``.
+    func read(_ names: [String], despiteDamage: Bool = true) async throws {
+        let unread = names.filter { !asked.contains($0) || !despiteDamage && damaged.contains($0) }
+        guard !unread.isEmpty else { return }
+        let found = try await despiteDamage ? archive.valuesDespiteDamage(unread) : archive.values(unread)
+        asked.reserveCapacity(asked.count + unread.count)
+        records.reserveCapacity(records.count + found.count { $0 != nil })
+        for (name, bytes) in zip(unread, found) {
+            do {
+                if let bytes { records[name] = try StoredRecord.read(bytes, storedAs: name) }
+            } catch StorageError.Code.corrupt where despiteDamage {
+                damaged.insert(name)
+            }
+            asked.insert(name)
+        }
     }
 
     /// Reads records as bytes, and other keys in the same batch, and spares ``stored`` a second read of those records.
     func bytes(of names: [String], and others: [String]) async throws -> [String: Data] {
         guard !names.isEmpty || !others.isEmpty else { return [:] }
         let found = try await archive.readDespiteDamage(names + others)
-        for name in names where records[name] == nil {
-            guard let bytes = found[name] else {
-                records[name] = .some(nil)
-                continue
-            }
+        for name in names where !asked.contains(name) {
+            records[name] = found[name].flatMap { try? StoredRecord.read($0, storedAs: name) }
             // One that cannot be read is left for whoever needs it to find out.
-            if let record = try? StoredRecord.read(bytes, storedAs: name) { records[name] = record }
+            if found[name] == nil || records[name] != nil { asked.insert(name) }
         }
         return found
     }

@@ -1,32 +1,43 @@
 import Foundation
 import Larder
 
+/// Reads bytes that are only lent for one call, so whatever is kept must be copied.
+typealias FieldReader = ByteReader<UnsafeRawBufferPointer>
+
 /// Something that is stored as bytes, after the format's mark and version. `docs/formats.md` has the layouts.
 protocol StoredFormat {
     /// The version that is written, and the newest that can be read.
     static var version: UInt8 { get }
+    /// About how many bytes it takes.
+    var expectedSize: Int { get }
 
     func write(to writer: inout ByteWriter)
     init(from reader: inout FieldReader, version: UInt8) throws(MalformedBytes)
 }
 
 extension StoredFormat {
-    private static var mark: [UInt8] { Array("LENT".utf8) }
+    /// "LENT" in ASCII.
+    private static var mark: UInt32 { 0x544E_454C }
     static var version: UInt8 { 1 }
+    var expectedSize: Int { 64 }
 
     var bytes: Data {
-        var writer = ByteWriter()
-        writer.write(bytes: Self.mark)
+        var writer = ByteWriter(capacity: expectedSize)
+        writer.write(Self.mark)
         writer.write(Self.version)
         write(to: &writer)
-        return Data(writer.bytes)
+        return Data(bytes: writer.bytes, count: writer.bytes.count)
     }
 
     static func read(_ bytes: Data, storedAs key: String) throws -> Self {
-        var reader = FieldReader([UInt8](bytes))
+        try bytes.withUnsafeBytes { try read(FieldReader($0), storedAs: key) }
+    }
+
+    private static func read(_ reader: FieldReader, storedAs key: String) throws -> Self {
+        var reader = reader
         let version: UInt8
         do {
-            guard try reader.readBytes(Self.mark.count).elementsEqual(Self.mark) else {
+            guard try reader.read(UInt32.self) == Self.mark else {
                 throw MalformedBytes("it was not written by an entity store")
             }
             version = try reader.read(UInt8.self)
@@ -65,6 +76,8 @@ struct StoredRecord: StoredFormat {
     var indexEntries: [String] = []
     var json: Data
 
+    var expectedSize: Int { 64 + 48 * (references.count + indexEntries.count) + json.count }
+
     func hasSameContents(as other: StoredRecord?) -> Bool {
         json == other?.json && references == other?.references && generation == other?.generation
             && modelVersion == other?.modelVersion
@@ -83,7 +96,8 @@ struct StoredRecord: StoredFormat {
         }
         history.write(to: &writer)
         writer.write(list: indexEntries)
-        writer.write(bytes: json)
+        // The pointer does not outlive the closure.
+        json.withUnsafeBytes { writer.write(bytes: $0) }
     }
 }
 
@@ -99,7 +113,7 @@ extension StoredRecord {
                 generation: try reader.read(UInt64.self), isRequired: try reader.readFlag())
         }
         if version > 1 { (history, indexEntries) = (try History(from: &reader), try reader.readList()) }
-        json = Data(reader.rest)
+        json = reader.copyOfRest
     }
 }
 
@@ -109,9 +123,9 @@ extension History {
         switch origin {
         case .unknown: writer.write(UInt8(0))
         case .nested: writer.write(UInt8(1))
-        case .direct(let date):
+        case .direct(let time):
             writer.write(UInt8(2))
-            writer.write(date.stampValue.bitPattern)
+            writer.write(time.bitPattern)
         }
     }
 
@@ -120,7 +134,7 @@ extension History {
         switch try reader.read(UInt8.self) {
         case 0: origin = .unknown
         case 1: origin = .nested
-        case 2: origin = .direct(Date(timeIntervalSince1970: try reader.readStamp()))
+        case 2: origin = .direct(try reader.readStamp())
         default: throw MalformedBytes("it does not say how it came")
         }
     }
@@ -135,6 +149,24 @@ extension Tombstone: StoredFormat {
 
     init(from reader: inout FieldReader, version: UInt8) throws(MalformedBytes) {
         self.init(name: .stored(try reader.readString()), stamp: try reader.readStamp())
+    }
+}
+
+extension FieldReader {
+    var copyOfRest: Data { Data(UnsafeRawBufferPointer(rebasing: rest)) }
+
+    mutating func readFlag() throws(MalformedBytes) -> Bool { try read(UInt8.self) != 0 }
+
+    mutating func readStamp() throws(MalformedBytes) -> Double {
+        let stamp = Double(bitPattern: try read(UInt64.self))
+        guard stamp < .infinity else { throw MalformedBytes("it holds a stamp that is not a number") }
+        return stamp
+    }
+
+    mutating func readList() throws(MalformedBytes) -> [String] {
+        var list: [String] = []
+        for _ in 0..<(try read(UInt32.self)) { list.append(try readString()) }
+        return list
     }
 }
 

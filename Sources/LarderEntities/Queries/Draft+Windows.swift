@@ -57,8 +57,8 @@ extension Draft {
             window.fill(gap, with: try await rows(in: range))
         }
         for number in window.rows.indices.prefix(window.limit) where window.rows[number].key == nil {
-            let id = window.rows[number].position.afterSpace?.afterSpace
-            window.rows[number].key = id.flatMap { records?.catalog.key(storedAs: index.entityPrefix + $0) }
+            let id = IndexState.id(at: window.rows[number].position)
+            window.rows[number].key = id.flatMap { records?.catalog.key(withPrefix: index.entityPrefix, id: $0) }
         }
         return window
     }

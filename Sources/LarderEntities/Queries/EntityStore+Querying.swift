@@ -113,7 +113,7 @@ extension EntityStore {
         guard limit ?? 0 >= 0 else { throw StorageError.negativeLimit }
         let (query, window) = (LiveQuery<Entity>(of: own, in: self), Window(scope: scope, limit: limit ?? .max))
         try await withIndex(own) { draft in
-            draft.opened[query.id] = OpenQueries.Query(window: window, events: query.events)
+            draft.opened[query.id] = OpenQueries.Query(window: window, events: query.events, signals: query.signals)
             draft.windows[query.id] = window
             draft.rereads.insert(query.id)
         }

@@ -13,42 +13,32 @@ public final class LiveQuery<Entity: Sendable>: Observable, Sendable {
     let store: EntityStore
     let id: OpenQueries.ID
     let events = Broadcaster<SingleKey, Page>()
+    let signals = QuerySignals()
 
     private let index: AnyEntityIndex
-    private let registrar = ObservationRegistrar()
-    private let registration = Locked<Registration?>(nil)
 
     init(of index: AnyEntityIndex, in store: EntityStore) {
         (self.index, self.store, id) = (index, store, store.makeWatcherID())
-        let announced = Locked((version: UInt64(0), count: 0))
-        let observer = Observer<SingleKey, Page>.immediate { [weak self] event in
-            guard let self, let page = event.page else { return }
-            let old = announced.withLock { exchange(&$0, with: (page.version, page.count)) }
-            if old.version != page.version { registrar.withMutation(of: self, keyPath: \.value) {} }
-            if old.count != page.count { registrar.withMutation(of: self, keyPath: \.count) {} }
-        }
-        let added = events.add(observer, forKey: nil)
-        registration.withLock { $0 = added }
     }
 
     deinit { _ = store.withState { [id] in $0.queries.close(id, in: &$0.graph) } }
 
     /// The entities in the window, in order. It never waits for a write or for I/O.
     public var value: [Entity] {
-        registrar.access(self, keyPath: \.value)
+        signals.noteReadOfRows()
         return page.entities()
     }
 
     /// How many entities match, in the window or beyond it.
     public var count: Int {
-        registrar.access(self, keyPath: \.count)
+        signals.noteReadOfCount()
         return page.count
     }
 
     /// Whether ``loadMore(_:)`` would find more.
     public var hasMore: Bool {
-        registrar.access(self, keyPath: \.value)
-        registrar.access(self, keyPath: \.count)
+        signals.noteReadOfRows()
+        signals.noteReadOfCount()
         let page = page
         return page.keys.count < page.count
     }

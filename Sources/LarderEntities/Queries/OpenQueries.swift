@@ -1,30 +1,5 @@
 import Larder
 
-/// What a query shows after one transaction.
-final class Page: Sendable {
-    let keys: [EntityKey]
-    let count: Int
-    /// Changes with the entities, and not with the count.
-    let version: UInt64
-
-    private let excerpt: Excerpt
-    /// The snapshots outlive the array, which a long chain could otherwise only free by recursion.
-    private let built = Locked<(entities: any Sendable, snapshots: [Snapshot])?>(nil)
-
-    init(keys: [EntityKey] = [], count: Int = 0, version: UInt64 = 0, in graph: Graph = Graph()) {
-        (self.keys, self.count, self.version) = (keys, count, version)
-        excerpt = graph.excerpt(of: keys)
-    }
-
-    func entities<Entity: Sendable>() -> [Entity] {
-        if let entities = built.withLock({ $0?.entities }) as? [Entity] { return entities }
-        let snapshots = keys.compactMap(excerpt.value)
-        let entities = snapshots.compactMap { $0.entity.value as? Entity }
-        _ = built.withLock { exchange(&$0, with: (entities, snapshots)) }
-        return entities
-    }
-}
-
 /// A store's queries, and which of them a change to a group concerns. It lives under the store's lock.
 struct OpenQueries {
     /// A query is also a watcher of the entities that it shows.
@@ -34,6 +9,7 @@ struct OpenQueries {
         var window: Window
         var page = Page()
         let events: Broadcaster<SingleKey, Page>
+        let signals: QuerySignals
     }
 
     private struct Route: Hashable {
@@ -100,17 +76,16 @@ struct OpenQueries {
         let keys = window?.shownKeys ?? old.keys
         let hasMoved = keys != old.keys
         guard isEdited || hasMoved || query.window.count != old.count else { return {} }
-        if hasMoved {
-            graph.removeWatcher(id)
-            let sameCount = zip(keys, old.keys).prefix { $0 == $1 }.count
-            graph.hold(Array(keys[sameCount...]))
-            graph.release(Array(old.keys[sameCount...]))
-            graph.addWatcher(id, of: keys)
+        let sameCount = hasMoved ? graph.replaceKeys(ofWatcher: id, with: keys) : keys.count
+        let page = Page(
+            keys: keys, count: query.window.count, version: old.version + (isEdited || hasMoved ? 1 : 0),
+            extending: !isEdited && sameCount == old.keys.count ? old : nil, in: graph)
+        query.page = page
+        let delivery = query.events.observerCount > 0 ? query.events.enqueue(Event(showing: page)) : nil
+        return { [signals = query.signals] in
+            signals.announce(page, after: old)
+            delivery?.finish()
         }
-        query.page = Page(
-            keys: keys, count: query.window.count, version: old.version + (isEdited || hasMoved ? 1 : 0), in: graph)
-        let delivery = query.events.enqueue(Event(showing: query.page))
-        return { withExtendedLifetime(old, delivery.finish) }
     }
 
     private mutating func remove(_ id: ID) -> Query? {

@@ -37,17 +37,19 @@ extension Archive {
     ///   - ledger: The new ledger, which still says what the last one was.
     ///   - before: What must land first where batches are not atomic.
     ///   - after: The rest.
-    func write(_ ledger: inout Ledger, before: [AnyMutation] = [], after: [AnyMutation] = [])
+    func write(_ ledger: inout Ledger, before: [AnyMutation] = [], after: consuming [AnyMutation] = [])
         async throws
     {
         ledger.writer = id
         let bytes = ledger.bytes
         let own = [AnyMutation(Self.ledgerKey, bytes)]
+        var batch = consume after
+        batch.insert(contentsOf: isShared ? own + before : before + own, at: 0)
         var request = Request().signed(by: self)
         if isShared { request.firstCondition = .unchanged(from: ledger.stored) }
         // A write that is cancelled half-way may land, and memory would not have it.
-        let stored = try await Worker.uninterrupted { [layer = storage.erased, isShared, request] in
-            try await layer.apply((isShared ? own + before : before + own) + after, request)?.first?.entry?.metadata
+        let stored = try await Worker.uninterrupted { [layer = storage.erased, batch, request] in
+            try await layer.apply(batch, request)?.first?.entry?.metadata
         }
         guard isShared else { return }
         if let stored {

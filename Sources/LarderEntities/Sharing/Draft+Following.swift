@@ -20,7 +20,7 @@ extension Draft {
             entities?.filter { state.graph.nodes[$0] != nil } ?? Array(state.graph.nodes.keys)
         }
         let headers = try await records.headers(
-            of: suspects.filter { $0.type is any PersistentEntity.Type }, removed: [], inMemory: { _ in nil })
+            of: suspects.filter { $0.kind.persistent != nil }, removed: [], inMemory: { _ in nil })
 
         var (outdated, gone): (Set<EntityKey>, [EntityKey]) = ([], [])
         for key in suspects {

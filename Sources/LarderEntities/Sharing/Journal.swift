@@ -32,7 +32,7 @@ struct Journal: Sendable {
         guard earlier <= position, position - earlier <= commits.count else { return nil }
         var keys: Set<String> = []
         for commit in commits.suffix(Int(position - earlier)) {
-            var reader = FieldReader(commit)
+            var reader = ByteReader(commit)
             while !reader.rest.isEmpty {
                 guard let key = try? reader.readString() else { return nil }
                 keys.insert(key)

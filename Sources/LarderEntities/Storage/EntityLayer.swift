@@ -112,7 +112,7 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
         try await draft.readHeaders(keys)
         return keys.compactMap { key in
             let header = draft.headers[key].flatMap { $0.isPresent ? $0 : nil }
-            guard let id = key.id.base as? Key, let metadata = draft[key]?.metadata ?? header?.metadata,
+            guard let id = key.id as? Key, let metadata = draft[key]?.metadata ?? header?.metadata,
                 !metadata.isExpired(at: draft.now), selection.includes(id),
                 selection.query.tag.map(metadata.tags.contains) ?? true
             else { return nil }

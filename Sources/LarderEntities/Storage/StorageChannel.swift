@@ -20,7 +20,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
         var announced: [Event<Key, Value>] = []
 
         for key in keys {
-            guard key.type == Value.self, let id = key.id.base as? Key else { continue }
+            guard key.type == Value.self, let id = key.id as? Key else { continue }
             // To the stack that asked, the effects on other entities are somebody else's writes.
             let request = draft.requested.contains(key) ? draft.request : Request()
             detectors.noteWrite(of: id, request)
@@ -39,7 +39,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
         if let followed = draft.followed {
             // What other processes wrote of the entities that are not in memory is not known.
             let unloaded = followed.entities?.filter { $0.type == Value.self && draft.changes[$0] == nil }
-            for id in unloaded?.map({ $0.id.base as? Key }) ?? [nil] {
+            for id in unloaded?.map({ $0.id as? Key }) ?? [nil] {
                 detectors.supersede(id, sparing: [])
                 announced.append(Event(key: id, cause: .change(.invalidated)))
             }

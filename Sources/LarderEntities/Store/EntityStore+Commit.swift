@@ -32,6 +32,7 @@ extension EntityStore {
         let result: Success
         do {
             result = try await body(draft)
+            try draft.listStoredChanges()
             try await draft.refile()
             draft.unreadable = []
             try await draft.moveWindows()
@@ -58,6 +59,7 @@ extension EntityStore {
 
     /// Has records that are now in the graph freed at their deadline, without their being read again.
     func scheduleExpiry(of records: some Sequence<Record>) {
+        guard state.withLock({ !$0.graph.deadlines.isEmpty }) else { return }
         if let deadline = records.compactMap(\.pinDeadline).min() { expiryTimer.schedule(for: deadline) }
     }
 
@@ -104,27 +106,27 @@ extension EntityStore {
             state.collectedCount += draft.collectedCount
 
             let (changed, affected) = install(draft, in: &state.graph)
+            let announced = state.channels.isEmpty ? [] : Set(changed)
             let handles = affected.filter { state.queries.all[$0] == nil }
             let excerpt = state.graph.excerpt(of: handles.flatMap { state.graph.watchedKeys[$0] ?? [] })
             return handles.map { watchers.enqueue(Event(showing: excerpt, to: $0)).finish }
                 + state.queries.show(draft, edited: affected.subtracting(handles), in: &state.graph)
-                + state.channels.values.flatMap { $0.announce(draft, changed: changed, in: state.graph) }
+                + state.channels.values.flatMap { $0.announce(draft, changed: announced, in: state.graph) }
         }
         for deliver in deliveries { deliver() }
-        scheduleExpiry(of: draft.changes.values.compactMap(\.self))
+        scheduleExpiry(of: draft.changes.values.lazy.compactMap(\.self))
     }
 
     /// Returns the entities whose value has changed, and who watches them.
-    private func install(_ draft: Draft, in graph: inout Graph) -> (Set<EntityKey>, Set<Graph.WatcherID>) {
-        var changed: Set<EntityKey> = []
+    private func install(_ draft: Draft, in graph: inout Graph) -> ([EntityKey], Set<Graph.WatcherID>) {
+        var changed: [EntityKey] = []
         var affected: Set<Graph.WatcherID> = []
         for (key, record) in draft.changes {
-            let old = graph[key]
+            let old = graph.install(record, for: key)
             if record?.revision !== old?.revision {
-                changed.insert(key)
-                affected.formUnion(graph.nodes[key]?.watchers ?? [])
+                changed.append(key)
+                if let watchers = graph.nodes[key]?.watchers, !watchers.isEmpty { affected.formUnion(watchers) }
             }
-            graph.install(record, for: key)
             // There is nowhere to load an entity from that comes back into a window, so its indexes hold it.
             if archive == nil, (old == nil) != (record == nil), indexedTypes.contains(ObjectIdentifier(key.type)) {
                 if old == nil { graph.hold([key]) } else { graph.release([key]) }

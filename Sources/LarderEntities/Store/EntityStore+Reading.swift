@@ -102,7 +102,7 @@ extension EntityStore {
             keys.contains { state.graph[$0] != nil && !state.graph.shows($0, at: now) }
         }
         // Holding an expired entity that has yet to be freed would bring it back. Nothing is freed during a write.
-        if hasExpired { try await gate.run { withState { $0.graph.suspects.formUnion(keys) } } }
+        if hasExpired { try await gate.run { withState { $0.graph.suspects += keys } } }
         let hold = Hold(keys, in: self)
         _ = try await holdPresent(keys)
         return hold

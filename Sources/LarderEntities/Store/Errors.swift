@@ -1,12 +1,12 @@
 import Larder
 
 extension EntityKey: CustomStringConvertible {
-    var description: String { "\(type) \(StorageError.quote(id.base))" }
+    var description: String { "\(type) \(StorageError.quote(id))" }
 }
 
 extension StorageError {
     static func entities(_ code: Code, key: EntityKey? = nil, _ message: String) -> StorageError {
-        StorageError(code, layer: EntityStore.name, key: key.map { "\($0.id.base)" }, message: message)
+        StorageError(code, layer: EntityStore.name, key: key.map { "\($0.id)" }, message: message)
     }
 
     static func absent(_ key: EntityKey) -> StorageError {

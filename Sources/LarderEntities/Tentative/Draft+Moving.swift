@@ -53,7 +53,7 @@ extension Draft {
     private func note(_ moves: [EntityKey: EntityKey]) {
         for (old, new) in moves {
             self.moves[old] = new
-            guard let old = old.id.base as? any IndexKey, let new = new.id.base as? any IndexKey else { continue }
+            guard let old = old.id as? any IndexKey, let new = new.id as? any IndexKey else { continue }
             movedGroups[old.indexValue.groupText] = new.indexValue.groupText
         }
     }

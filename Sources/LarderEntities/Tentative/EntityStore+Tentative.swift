@@ -52,6 +52,6 @@ extension EntityStore {
 
     package func id<Entity: PersistentEntity>(of type: Entity.Type, storedAs name: String) -> Entity.ID? {
         guard let key = archive?.catalog.key(storedAs: name), key.type == type else { return nil }
-        return key.id.base as? Entity.ID
+        return key.id as? Entity.ID
     }
 }

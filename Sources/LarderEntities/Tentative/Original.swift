@@ -19,6 +19,6 @@ struct Original: StoredFormat {
 extension Original {
     init(from reader: inout FieldReader, version: UInt8) throws(MalformedBytes) {
         stamp = Double(bitPattern: try reader.read(UInt64.self))
-        record = reader.rest.isEmpty ? nil : Data(reader.rest)
+        record = reader.rest.isEmpty ? nil : reader.copyOfRest
     }
 }

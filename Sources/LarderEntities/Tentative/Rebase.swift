@@ -106,7 +106,7 @@ package final class Rebase {
         let gone = latest.keys.filter { draft[$0] == nil }
         var moves: [EntityKey: EntityKey] = [:]
         for key in gone where newcomers[key] != nil {
-            guard let id = key.id.base as? any Codable, let type = key.type as? any PersistentEntity.Type,
+            guard let id = key.id as? any Codable, let type = key.type as? any PersistentEntity.Type,
                 let new = type.key(withID: try rename(id)), new != key
             else { continue }
             moves[key] = new

@@ -62,7 +62,7 @@ package final class TentativeDraft {
         let written = try keysWritten(since: mark).map { ($0, try name(of: $0)) }
         stored.merge(try await readWithOriginals(written.map(\.1).filter { !expected.contains($0) })) { $1 }
         for (key, name) in written {
-            if stored[name] == nil, draft[key] != nil, let id = key.id.base as? any Codable {
+            if stored[name] == nil, draft[key] != nil, let id = key.id as? any Codable {
                 footprint.created.append((name, id))
             }
             if stored[Original.keyPrefix + name] == nil { try keepOriginal(stored[name], of: key) }
