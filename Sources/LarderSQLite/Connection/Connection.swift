@@ -53,7 +53,9 @@ final class Connection: @unchecked Sendable {
         try check(sqlite3_exec(handle, script, nil, nil, nil))
     }
 
-    func run(_ sql: StaticString, _ arguments: SQLArgument...) throws {
+    func run(_ sql: StaticString, _ arguments: SQLArgument...) throws { try run(sql, with: arguments) }
+
+    func run(_ sql: StaticString, with arguments: [SQLArgument]) throws {
         try withStatement(sql, arguments) { _ = try step($0) }
     }
 

@@ -98,28 +98,52 @@ struct EntryWriter {
     /// New keys come in runs, as in an import, and one statement then does for each where ``apply(_:)`` takes two.
     mutating func apply(batch changes: [RowChange]) throws {
         var nextTry = 1
-        for number in changes.indices {
+        var endOfRun = 0
+        for number in changes.indices where number >= endOfRun {
             if number >= nextTry {
-                if try insertIfNew(changes[number]) { continue }
+                if try insertIfNew(changes[number...].prefix(Self.runLength)) {
+                    endOfRun = number + Self.runLength
+                    continue
+                }
                 // This bounds what the tries cost a batch of keys that are all there.
-                nextTry = number + 8
+                nextTry = number + 8 * Self.runLength
             }
             try apply(changes[number])
         }
     }
 
-    /// Returns false, having changed nothing, unless the key is new and its entry needs no rows in other tables.
-    private func insertIfNew(_ change: RowChange) throws -> Bool {
-        guard size == nil, let entry = change.entry, entry.metadata.tags.isEmpty else { return false }
+    /// How many rows the statement of ``insertIfNew(_:)`` has.
+    private static let runLength = 8
+
+    /// Returns whether the keys were all new, and their entries need no rows in other tables.
+    ///
+    /// If not, it may have inserted some of them. Applying each change in turn then makes up for the rest.
+    private func insertIfNew(_ run: ArraySlice<RowChange>) throws -> Bool {
+        guard size == nil, run.count == Self.runLength else { return false }
+        var arguments = [storage]
+        arguments.reserveCapacity(1 + 5 * Self.runLength)
+        for change in run {
+            guard let entry = change.entry, entry.metadata.tags.isEmpty else { return false }
+            arguments.append(.bytes(change.key))
+            arguments.append(.date(entry.metadata.expiresAt))
+            arguments.append(.count(change.size))
+            arguments.append(.bytes(change.metadata))
+            arguments.append(.data(entry.value))
+        }
+        // A statement that could fail half-way would have SQLite keep a copy of each page that it changes.
         try connection.run(
             """
-            INSERT INTO entries (storage, key, expires_at, size, metadata, value) VALUES (?, ?, ?, ?, ?, ?)
-            ON CONFLICT DO NOTHING
-            """, storage, .bytes(change.key), .date(entry.metadata.expiresAt), .count(change.size),
-            .bytes(change.metadata), .data(entry.value))
-        guard connection.changedRowCount > 0 else { return false }
-        books.noteWrite(of: LedgerEntry(id: connection.lastInsertedID, name: change.key, size: change.size))
-        if audience == .watchers || !change.isFill { try log(change.key) }
+            INSERT OR IGNORE INTO entries (storage, key, expires_at, size, metadata, value) VALUES
+            (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?),
+            (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?), (?1, ?, ?, ?, ?, ?)
+            """, with: arguments)
+        guard connection.changedRowCount == Self.runLength else { return false }
+        let lastID = connection.lastInsertedID
+        for number in run.indices {
+            let id = lastID - Int64(run.endIndex - 1 - number)
+            books.noteWrite(of: LedgerEntry(id: id, name: run[number].key, size: run[number].size))
+            if audience == .watchers || !run[number].isFill { try log(run[number].key) }
+        }
         return true
     }
 

@@ -96,5 +96,8 @@ extension SQLiteBackend: ImmediateBackend {
 }
 
 extension [RowChange] {
-    fileprivate var earliestDeadline: Date? { lazy.compactMap { $0.entry?.metadata.expiresAt }.min() }
+    fileprivate var earliestDeadline: Date? {
+        // By position, since an iterator would copy each change.
+        indices.compactMap { self[$0].entry?.metadata.expiresAt }.min()
+    }
 }
