@@ -66,6 +66,12 @@ final class Connection: @unchecked Sendable {
 
     func all<Output>(_ sql: StaticString, _ arguments: SQLArgument..., read: (Row) throws -> Output) throws -> [Output]
     {
+        try all(sql, with: arguments, read: read)
+    }
+
+    func all<Output>(_ sql: StaticString, with arguments: [SQLArgument], read: (Row) throws -> Output) throws
+        -> [Output]
+    {
         try withStatement(sql, arguments) { statement in
             var outputs: [Output] = []
             while try step(statement) { outputs.append(try read(Row(statement))) }

@@ -36,6 +36,24 @@ struct EntryReader {
         }
     }
 
+    /// One result for each key, in their order. Starting a statement costs as much as a key, so one serves eight.
+    func entries(forKeys keys: [[UInt8]]) throws -> [(id: Int64, entry: Entry<Data>)?] {
+        var found = [(id: Int64, entry: Entry<Data>)?](repeating: nil, count: keys.count)
+        var start = 0
+        while start + 8 <= keys.count {
+            _ = try connection.all(
+                """
+                SELECT id, metadata, value, column1
+                FROM (VALUES (0, ?2), (1, ?3), (2, ?4), (3, ?5), (4, ?6), (5, ?7), (6, ?8), (7, ?9))
+                CROSS JOIN entries ON storage = ?1 AND key = column2
+                """, with: [storage] + keys[start..<start + 8].map(SQLArgument.bytes)
+            ) { found[start + $0.count(3)] = ($0.integer(0), Entry($0.data(2), metadata: try $0.metadata(1))) }
+            start += 8
+        }
+        for position in start..<keys.count { found[position] = try entry(forKey: keys[position]) }
+        return found
+    }
+
     /// An entry without its value.
     func head(forKey key: [UInt8]) throws -> (id: Int64, metadata: EntryMetadata)? {
         try connection.first("SELECT id, metadata FROM entries WHERE storage = ? AND key = ?", storage, .bytes(key)) {

@@ -6,7 +6,7 @@ extension SQLiteBackend: UnboxingBackend {
         let stored = try keys.map { try storedBytes(of: $0.as()) }
         return try await withTier("reading a batch") { tier in
             let rows = try await tier.read(options) { reader in
-                try reader.connection.snapshot { try stored.map(reader.entry) }
+                try reader.connection.snapshot { try reader.entries(forKeys: stored) }
             }
             return rows.map { use($0, in: tier)?.map(AnyValue.init) }
         }
