@@ -87,7 +87,7 @@ extension Draft {
         var metadata = old?.metadata ?? header?.metadata ?? EntryMetadata()
         let hasExpired = metadata.isExpired(at: now)
         if hasExpired || (old == nil && header == nil) {
-            metadata = request.lifetime == nil ? EntryMetadata() : request.stamped(Entry(()), at: now).metadata
+            metadata = bringsLifetime ? request.stamped(Entry(()), at: now).metadata : EntryMetadata()
         }
         if !metadata.origin.isEmpty { metadata.origin = [:] }
         if old == nil, header == nil { created.insert(key) }

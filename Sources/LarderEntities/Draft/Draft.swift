@@ -34,9 +34,11 @@ final class Draft {
     var created: Set<EntityKey> = []
     var clearing: Clearing?
     /// The request of `storage(for:)` that the draft serves, and the keys that it names.
-    var request = Request()
+    var request = Request() { didSet { bringsLifetime = request.lifetime != nil } }
     var requested: Set<EntityKey> = []
-    /// Those of them for which a load found nothing.
+    /// Asking the request takes a key path, which is too slow to do for each entity.
+    private(set) var bringsLifetime = false
+    /// Those of the requested keys for which a load found nothing.
     var missed: Set<EntityKey> = []
     var outcome = WriteOutcome()
     /// Records that are not entities and land in the same batch, by stored key. Nil is a removal.

@@ -27,6 +27,7 @@ final class Snapshot: @unchecked Sendable {
     }
 
     deinit {
+        guard !children.isEmpty else { return }
         content = nil
         var rest = exchange(&children, with: [])
         while var next = rest.popLast() {

@@ -57,33 +57,44 @@ extension Draft {
         if !records.damaged.isEmpty { restartIndexes(covering: written.map(\.name).filter(records.damaged.contains)) }
 
         var cuts: [EntityKey: AnyEntity] = [:]
-        let indexes = ledger.indexes.map { (state: $0, declaration: declaration(of: $0)) }
+        let (indexes, declarations) = (ledger.indexes, ledger.indexes.map(declaration))
         refilings.reserveCapacity(subjects.count)
         for subject in subjects {
-            let (name, key, stored) = (subject.name, subject.key, records.known(subject.name)?.indexEntries ?? [])
+            let stored = records.known(subject.name)?.indexEntries ?? []
             let entity = subject.record.map { shownToIndexes($0.revision, cuts: &cuts) }
-            var (old, new): ([String], [String]) = ([], [])
-            for number in indexes.indices where indexes[number].state.covers(name) {
-                let index = indexes[number].state
-                let filed = stored.filter { $0.starts(withBytesOf: index.tag) }
-                old += filed
-                if let declaration = indexes[number].declaration {
-                    index.addEntries(
-                        for: entity.flatMap(declaration.place), id: name.dropping(bytes: index.entityPrefix.utf8.count),
-                        to: &new)
-                    if key.map(unreadable.contains) == true { attachments[index.unreadableMarkPrefix + name] = Data() }
-                    if index.hasStaleMarks { attachments[index.staleMarkPrefix + name] = .some(nil) }
-                } else if entity != nil || !(records.purged.contains(name) || key.map { changes[$0] != nil } == true) {
-                    new += filed
-                    attachments[index.staleMarkPrefix + name] = Data()
+            var refiling = Refiling(key: subject.key, old: [], new: [])
+            for number in indexes.indices where indexes[number].covers(subject.name) {
+                let filed = stored.isEmpty ? [] : stored.filter { $0.starts(withBytesOf: indexes[number].tag) }
+                if !filed.isEmpty { refiling.old += filed }
+                if let declaration = declarations[number] {
+                    file(subject, at: entity.flatMap(declaration.place), in: indexes[number], adding: &refiling.new)
+                } else if entity != nil || !isDeleted(subject) {
+                    refiling.new += filed
+                    attachments[indexes[number].staleMarkPrefix + subject.name] = Data()
                     ledger.indexes[number].hasStaleMarks = true
                 }
             }
-            guard new != stored else { continue }
-            subject.indexEntries = new
-            refilings.append(Refiling(key: key, old: old, new: new))
+            guard refiling.new != stored else { continue }
+            subject.indexEntries = refiling.new
+            refilings.append(refiling)
         }
         refiledRecords = unwritten.filter { $0.indexEntries != nil }
+    }
+
+    /// Gives a record its entries in an index that this process declares, and brings its marks up to date.
+    private func file(
+        _ subject: StoredChange, at placement: AnyEntityIndex.Placement?, in index: IndexState,
+        adding entries: inout [String]
+    ) {
+        let name = subject.name
+        index.addEntries(for: placement, id: name.dropping(bytes: index.entityPrefix.utf8.count), to: &entries)
+        if let key = subject.key, unreadable.contains(key) { attachments[index.unreadableMarkPrefix + name] = Data() }
+        if index.hasStaleMarks { attachments[index.staleMarkPrefix + name] = .some(nil) }
+    }
+
+    /// For a record without an entity: whether it goes, as opposed to not having been loaded.
+    private func isDeleted(_ subject: StoredChange) -> Bool {
+        records?.purged.contains(subject.name) == true || subject.key.map { changes[$0] != nil } == true
     }
 
     /// Those of the records that the draft does not write, with their entities if a declared index needs them.

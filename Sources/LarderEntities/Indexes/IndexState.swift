@@ -67,8 +67,8 @@ struct IndexState: Equatable, Sendable {
 struct Refiling {
     /// Nil for a stored entity of a type that this process has not met.
     let key: EntityKey?
-    let old: [String]
-    let new: [String]
+    var old: [String]
+    var new: [String]
 
     /// The entries that go or come, with -1 or 1.
     var differences: [(entry: String, change: Int)] {
