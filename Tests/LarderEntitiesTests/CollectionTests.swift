@@ -44,7 +44,7 @@ struct CollectionTests {
         #expect(try await entities.collect() == 0 && handle != nil)
         handle = nil
         #expect(try await entities.collect() == 300)
-        #expect(try await bytes.names(under: "entity") == [])
+        #expect(try await bytes.names(under: "entity") + bytes.names(under: "ix#") == [])
     }
 
     @Test("A parent that has lost a required entity goes, and so does what only it held")

@@ -22,7 +22,7 @@ struct IndexTests {
         let second = try await store(reversed).query(reversed, in: "bug", limit: 2)
         #expect(second.ids == [599, 598] && second.count == 600)
         // One key for each entry, and one for the group.
-        try await eventually { try await bytes.names(under: "entity/i").count { $0.contains(":bug") } == 601 }
+        try await eventually { try await bytes.names(under: "ix#").count { $0.contains(":bug") } == 601 }
 
         let old = try await storageError { try await store(Issue.byLabel).query(Issue.byLabel, in: "bug") }
         #expect(old?.code == .undecodable && old?.message.contains("newer") == true)
@@ -60,7 +60,7 @@ struct IndexTests {
         #expect(try await storageError { try await app.dropIndex(named: "byLabel") }?.code == .invalidArgument)
         let other = ScriptedStorage.ordered(bytes.contents)
         try await EntityStore(persistingTo: other).dropIndex(named: "byLabel")
-        #expect(try await other.names(under: "entity/i") == [])
+        #expect(try await other.names(under: "ix#") == [])
     }
 
     @Test("An index follows a nested entity, though the parents are not in memory", arguments: [true, false])

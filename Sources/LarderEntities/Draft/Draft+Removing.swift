@@ -72,7 +72,7 @@ extension Draft {
         guard let records else { return }
         var prefixes = [TentativeDraft.keyPrefix]
         if !ledger.indexes.isEmpty || ledger.holders != nil || ledger.hasLeftovers {
-            prefixes.append(Archive.upkeepPrefix)
+            prefixes += [IndexState.keyPrefix, Lease.keyPrefix]
         }
         for prefix in prefixes {
             for key in try await records.archive.storedKeys(withPrefix: prefix) { attachments[key] = .some(nil) }

@@ -13,7 +13,7 @@ import Larder
 /// | `<tag>?<entity's key>` | a *stale mark*, left by a process that could not work out the entity's entries |
 /// | `<tag>!<entity's key>` | an entity that was left out because it could not be read, to try again at a launch |
 struct IndexState: Equatable, Sendable {
-    static let keyPrefix = Archive.upkeepPrefix + "i"
+    static let keyPrefix = "ix#"
     static let tagLength = keyPrefix.utf8.count + 5
 
     let name: String

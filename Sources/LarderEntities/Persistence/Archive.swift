@@ -6,9 +6,6 @@ import Larder
 /// A removal does not rewrite the parents that are not in memory. Their references name the generation that was
 /// removed, so they are found to be stale when those parents are next read.
 final class Archive: Sendable {
-    /// What the keys of indexes and leases start with.
-    static let upkeepPrefix = "entity/"
-
     let storage: Storage<String, Data>
     let catalog = Catalog()
     /// Tells this store from the others on the storage.

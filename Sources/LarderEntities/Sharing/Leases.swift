@@ -3,7 +3,7 @@ import Larder
 
 /// Entities that one store's handles hold, written down for the stores of other processes that collect.
 struct Lease: StoredFormat {
-    static let keyPrefix = Archive.upkeepPrefix + "held/"
+    static let keyPrefix = "entity/held/"
     /// A process that is suspended cannot be told from one that has died, so a lease that is not renewed runs out.
     static let lifetime: TimeInterval = 3_600
     static let renewalInterval: TimeInterval = 600
