@@ -16,7 +16,8 @@ package final class AnnotatingLayer: ForwardingLayer {
 
     /// Says that a tier is watched, for a storage that asked for that. Others on the same tier may not have.
     package convenience init(watching base: AnyLayer, keeping watch: (any Sendable)? = nil) {
-        let info = LayerInfo("watching", over: [base.info], capabilities: base.info.capabilities.union(.watching))
+        let capabilities = base.info.capabilities.union(.watching)
+        let info = LayerInfo("watching", over: [base.info], capabilities: capabilities, pace: base.info.pace)
         self.init(base, info, keeping: watch)
     }
 

@@ -1,7 +1,16 @@
 /// An array that keeps its first element in line, so that a single key travels the batch path without an allocation.
 package struct Batch<Element>: RandomAccessCollection, MutableCollection {
     private var head: Element?
-    private var tail: [Element] = []
+    /// Nil rather than empty, since even an empty array is retained and released with every copy.
+    private var tail: [Element]?
+
+    package struct Iterator: IteratorProtocol {
+        fileprivate var head: Element?
+        fileprivate var tail: IndexingIterator<[Element]>?
+
+        @inline(__always)
+        package mutating func next() -> Element? { head.take() ?? tail?.next() }
+    }
 
     package init() {}
 
@@ -11,54 +20,50 @@ package struct Batch<Element>: RandomAccessCollection, MutableCollection {
         for element in elements { append(element) }
     }
 
+    package var count: Int { head == nil ? 0 : 1 + (tail?.count ?? 0) }
+    package var isEmpty: Bool { head == nil }
     package var startIndex: Int { 0 }
-    package var endIndex: Int { head == nil ? 0 : 1 + tail.count }
+    package var endIndex: Int { count }
 
     package subscript(index: Int) -> Element {
-        get { if index == 0, let head { head } else { tail[index - 1] } }
-        set { if index == 0 { head = .some(newValue) } else { tail[index - 1] = newValue } }
+        get { if index == 0, let head { head } else { (tail ?? [])[index - 1] } }
+        set { if index == 0 { head = .some(newValue) } else { tail?[index - 1] = newValue } }
     }
 
-    package mutating func append(_ element: consuming Element) {
-        if head == nil { head = .some(element) } else { tail.append(element) }
+    @inline(__always)
+    package func makeIterator() -> Iterator { Iterator(head: head, tail: tail?.makeIterator()) }
+
+    package mutating func append(_ element: Element) {
+        if head == nil { head = .some(element) } else if tail?.append(element) == nil { tail = [element] }
     }
+
+    // These borrow the elements, where an iterator would retain each.
 
     @inline(__always)
     package func map<Other>(_ transform: (Element) throws -> Other) rethrows -> Batch<Other> {
         guard let head else { return Batch<Other>() }
         var mapped = Batch<Other>(try transform(head))
-        if !tail.isEmpty { mapped.tail = try tail.map(transform) }
+        if let tail { mapped.tail = try tail.map(transform) }
         return mapped
-    }
-
-    // These borrow the first element. Going through an iterator would retain it twice.
-
-    @inline(__always)
-    package func forEach(_ body: (Element) throws -> Void) rethrows {
-        if let head { try body(head) }
-        for element in tail { try body(element) }
     }
 
     @inline(__always)
     package func contains(where isSought: (Element) -> Bool) -> Bool {
-        head.map(isSought) == true || tail.contains(where: isSought)
+        head.map(isSought) == true || tail?.contains(where: isSought) == true
     }
 
     @inline(__always)
     package func only(where isIncluded: (Element) -> Bool) -> Batch {
-        var included = Batch()
-        forEach { if isIncluded($0) { included.append($0) } }
-        return included
+        guard tail != nil else { return head.map(isIncluded) == true ? self : Batch() }
+        return Batch(of: filter(isIncluded))
     }
 
     /// The positions of the elements that `isIncluded`.
     @inline(__always)
     package func positions(where isIncluded: (Element) -> Bool) -> Batch<Int> {
-        var (positions, position) = (Batch<Int>(), 0)
-        forEach { element in
-            if isIncluded(element) { positions.append(position) }
-            position += 1
-        }
+        var positions = head.map(isIncluded) == true ? Batch<Int>(0) : Batch<Int>()
+        guard let tail else { return positions }
+        for position in tail.indices where isIncluded(tail[position]) { positions.append(position + 1) }
         return positions
     }
 
@@ -66,7 +71,8 @@ package struct Batch<Element>: RandomAccessCollection, MutableCollection {
     @inline(__always)
     package func forEach<Other>(with others: Batch<Other>, _ body: (Element, Other) -> Void) {
         if let head, let other = others.head { body(head, other) }
-        for position in tail.indices { body(tail[position], others.tail[position]) }
+        guard let tail, let others = others.tail else { return }
+        for position in tail.indices { body(tail[position], others[position]) }
     }
 
     /// The elements at `positions`, which must rise. Assigning takes one for each.

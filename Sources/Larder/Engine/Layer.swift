@@ -1,7 +1,8 @@
 /// One node of a stack: a tier, or a combinator over other layers.
 ///
 /// Every public operation is a face over these primitives, so each combinator is written once and serves all three
-/// storage types. The asynchronous ones never run on the caller's actor.
+/// storage types. Never call one from an actor, which ``Stack`` has already left: the layers that every miss and write
+/// passes are `nonsending`, since checking for a hop costs more than what they do.
 package protocol Layer<Key, Value>: AnyObject, Sendable {
     associatedtype Key: Hashable & Sendable
     associatedtype Value: Sendable
@@ -9,15 +10,17 @@ package protocol Layer<Key, Value>: AnyObject, Sendable {
     var info: LayerInfo { get }
     /// Asked once, when a stack is built.
     var shortcuts: Shortcuts { get }
+    var instant: (any InstantLayer)? { get }
 
     /// The unexpired entry, if it can be had without I/O or decoding.
     func peek(_ key: Key) -> Entry<Value>?
     /// One reading for each key, in order. A key may be given twice.
-    func read(_ keys: Batch<Key>, _ request: Request) async -> Batch<Reading<Value>>
+    nonisolated(nonsending) func read(_ keys: Batch<Key>, _ request: Request) async -> Batch<Reading<Value>>
     func keys(in selection: Selection<Key>) async throws -> KeyPage<Key>
 
     /// Sets and removes. Returns the mutations as stored, in order, or nil if the request's detector has lapsed.
-    func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]?
+    nonisolated(nonsending) func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws
+        -> [Mutation<Key, Value>]?
     /// Replaces the entry atomically with the last of the editor's steps, and tells observers of each.
     ///
     /// Returns the steps as stored. A layer may stop short of the last, but takes at least the first.
@@ -41,6 +44,8 @@ package protocol Layer<Key, Value>: AnyObject, Sendable {
 }
 
 extension Layer {
+    package var instant: (any InstantLayer)? { nil }
+
     /// For a tier that never loads. A combinator must pass the question on.
     package func progressSources(for key: Key) -> [ProgressSource] { [] }
 }
@@ -77,4 +82,10 @@ package enum Target<Key: Hashable & Sendable>: Sendable {
 
     /// Nil for more than one.
     package var key: Key? { if case .key(let key) = self { key } else { nil } }
+}
+
+/// Memory's reads and fills, for a ``ReadThrough`` that has it as its very front. They take no asynchronous call.
+package protocol InstantLayer: AnyObject, Sendable {
+    func read(_ keys: Batch<AnyKey>) -> Readings
+    func apply(_ mutations: consuming [AnyMutation], _ request: Request) -> [AnyMutation]?
 }

@@ -1,6 +1,15 @@
 import Foundation
 import Synchronization
 
+/// Whether a layer's work on one key can suspend.
+package enum Pace: Sendable {
+    /// No read or fill does, and there is nothing to claim: it is memory.
+    case instant
+    /// A read does not, unless it has called ``SharedLoads/willWait()``.
+    case local
+    case waiting
+}
+
 /// The part of a layer that does not depend on its types: its name, its place in the tree, its clock and its counters.
 package final class LayerInfo: Sendable {
     private struct State {
@@ -21,6 +30,8 @@ package final class LayerInfo: Sendable {
     package let lifetime: Lifetime?
     /// The stale reads chosen here and along the front.
     package let staleness: Staleness
+    /// Only a combinator that adds no wait and no claim has its base's.
+    package let pace: Pace
     /// For an origin that has a say in which of its copies a stack may use.
     let reviewer: (any CopyReviewer)?
     /// Whether a shortcut could still find a copy at the very front after `dropAtOnce`.
@@ -52,9 +63,9 @@ package final class LayerInfo: Sendable {
     /// A combinator has its first child's capabilities, unless others are given.
     package init(
         _ name: String, over children: [LayerInfo] = [], capabilities: StorageCapabilities? = nil,
-        lifetime: Lifetime? = nil, staleness: Staleness = Staleness(), dropsCopiesLate: Bool = false,
-        masksRemovals: Bool = false, reachesOrigin: Bool = false, filledTiers: [LayerInfo]? = nil,
-        ignoresFills: Bool = false, reviewer: (any CopyReviewer)? = nil,
+        lifetime: Lifetime? = nil, staleness: Staleness = Staleness(), pace: Pace = .waiting,
+        dropsCopiesLate: Bool = false, masksRemovals: Bool = false, reachesOrigin: Bool = false,
+        filledTiers: [LayerInfo]? = nil, ignoresFills: Bool = false, reviewer: (any CopyReviewer)? = nil,
         ownHits: @escaping @Sendable () -> Int = { 0 }
     ) {
         self.name = name
@@ -67,6 +78,7 @@ package final class LayerInfo: Sendable {
         self.reachesOrigin = reachesOrigin || children.contains(where: \.reachesOrigin)
         deepestFilled = filledTiers ?? children.first?.filledTiers ?? (reachesOrigin ? [] : nil)
         self.ignoresFills = ignoresFills || children.first?.ignoresFills ?? reachesOrigin
+        self.pace = pace
         self.reviewer = reviewer
         self.ownHits = ownHits
     }

@@ -25,6 +25,8 @@ package struct Request: Sendable {
         case origin
     }
 
+    package typealias Tagger = @Sendable (AnyKey, AnyValue) -> Set<String>
+
     /// What most requests do not have. A request is copied at every layer, so this part is kept behind a reference.
     package struct Terms: Sendable {
         /// The shortest lifetime of the `expiring` layers above.
@@ -34,7 +36,7 @@ package struct Request: Sendable {
         /// The origin metadata of the copy that the reader has. A backend may answer it with ``NotModified``.
         package var knownOrigin: [String: String] = [:]
         /// The `tagging` layers above, for the fills beneath them.
-        package var tagger: (@Sendable (AnyKey, AnyValue) -> Set<String>)?
+        package var tagger: Tagger?
         /// For an observer's read: asked before a loaded value is kept.
         var mayFill: (@Sendable () -> Bool)?
         /// For a refresh: called if what it loaded does not replace the copy in the front of a `backed` stack.
@@ -54,6 +56,8 @@ package struct Request: Sendable {
 
         init(_ terms: Terms) { self.terms = terms }
     }
+
+    private static let noTerms = Terms()
 
     /// When the request entered its stack. It may reach a tier much later, after a gate or a back-off.
     package let began = Epoch.current
@@ -88,7 +92,7 @@ package struct Request: Sendable {
     }
 
     package subscript<Term>(dynamicMember term: WritableKeyPath<Terms, Term>) -> Term {
-        @inline(__always) get { if let box { box.terms[keyPath: term] } else { Terms()[keyPath: term] } }
+        @inline(__always) get { if let box { box.terms[keyPath: term] } else { Self.noTerms[keyPath: term] } }
         @inline(__always) set {
             var terms = box?.terms ?? Terms()
             terms[keyPath: term] = newValue
@@ -117,11 +121,29 @@ package struct Request: Sendable {
         if staleness != Staleness() { self.staleness = self.staleness.union(staleness) }
     }
 
+    /// Takes the terms of `other`, which allocates nothing, and returns true, unless it has terms of its own.
+    mutating func adoptTerms(of other: borrowing Request) -> Bool {
+        guard box == nil else { return false }
+        box = other.box
+        return true
+    }
+
     package func signed(by layer: AnyObject, detector: ChangeDetector? = nil, note: (any Sendable)? = nil) -> Request {
         var request = self
-        request.authors.append(Author(layer: ObjectIdentifier(layer), detector: detector, note: note))
+        request.add(Author(layer: ObjectIdentifier(layer), detector: detector, note: note))
         if detector != nil { request.route = nil }
         return request
+    }
+
+    /// Signs a read, once. Its own effects are then no news to its miss. In a batch they can only cost another look.
+    mutating func sign(by layer: AnyObject, for misses: Batch<Miss>) {
+        let (layer, detector, last) = (ObjectIdentifier(layer), misses.count == 1 ? misses[0] : nil, authors.count - 1)
+        if last >= 0, authors[last].layer == layer, authors[last].detector === detector { return }
+        add(Author(layer: layer, detector: detector, note: nil))
+    }
+
+    private mutating func add(_ author: consuming Author) {
+        if authors.isEmpty { authors = [author] } else { authors.append(author) }
     }
 
     /// The request that takes this one's result to a front.
@@ -144,9 +166,24 @@ package struct Request: Sendable {
 
 /// Marks a request, and the events that it causes, as having come through a layer.
 package struct Author: Sendable {
+    private final class Note: Sendable {
+        let content: any Sendable
+
+        init(_ content: any Sendable) { self.content = content }
+    }
+
     let layer: ObjectIdentifier
     /// The request's own effects do not supersede this.
     let detector: ChangeDetector?
+    /// Boxed, since copying an existential goes through the runtime even when there is none.
+    private let boxedNote: Note?
+
+    @inline(__always)
+    fileprivate init(layer: ObjectIdentifier, detector: ChangeDetector?, note: (any Sendable)?) {
+        (self.layer, self.detector) = (layer, detector)
+        boxedNote = note.map(Note.init)
+    }
+
     /// Whatever the layer wants to know when the event reaches it.
-    let note: (any Sendable)?
+    var note: (any Sendable)? { boxedNote?.content }
 }

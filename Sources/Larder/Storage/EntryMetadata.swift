@@ -61,6 +61,9 @@ public struct EntryMetadata: Sendable, Hashable {
     /// Creates empty metadata.
     public init() {}
 
+    /// Cheaper to ask than ``expiresAt``, which makes a `Date`.
+    var hasDeadline: Bool { expiry != nil }
+
     /// Whether the version and the expiry say it all.
     var isPlain: Bool { rare == nil }
 

@@ -53,7 +53,7 @@ extension WriteOnlyStorageProtocol {
 
 extension AnnotatingLayer {
     fileprivate convenience init(_ base: AnyLayer, reportingTo handler: @escaping @Sendable (any Error) -> Void) {
-        let info = LayerInfo("onBackgroundFailure", over: [base.info])
+        let info = LayerInfo("onBackgroundFailure", over: [base.info], pace: base.info.pace)
         self.init(base, info, keeping: info.subtree.map { $0.addFailureHandler(handler) })
     }
 }

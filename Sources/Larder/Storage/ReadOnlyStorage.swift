@@ -19,7 +19,7 @@ public struct ReadOnlyStorage<Key: Hashable & Sendable, Value: Sendable>: ReadOn
     @inlinable
     public init(name: String = "origin", retrieve: @escaping @Sendable (Key) async throws -> Value?) {
         let backend = ClosureBackend(context: BackendContext(name: name, isOrigin: true), retrieve: retrieve)
-        self = Storage(backend: backend).asReadOnlyStorage()
+        self = Storage(backend: backend, read: backend.directRead).asReadOnlyStorage()
     }
 
     /// Returns the value for `key`, or throws `.notFound`. A hit in memory does not suspend.

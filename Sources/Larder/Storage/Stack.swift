@@ -18,7 +18,7 @@ package final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     let prefetchLimit = LoadLimit(Prefetch.width)
 
     /// Stacks that are given the same `loads` share those of `retrieve(forKey:orLoad:)`.
-    init(_ layer: AnyLayer, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
+    init(_ layer: AnyLayer, loads: SharedLoads = SharedLoads()) {
         self.layer = layer
         interceptor = layer as? InterceptingLayer
         overlay = Overlay(interceptor?.core ?? layer, loads: loads)
@@ -81,6 +81,7 @@ package final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         } else {
             readings = await layer.read(keys, request)
         }
+        guard readings.contains(where: \.needsFollowUp) else { return readings }
         if Task.isCancelled { await layer.info.awaitReturnOfLeases() }
         for position in readings.positions(where: { $0.entry?.metadata.slidingLifetime != nil }) {
             guard readings[position].entry?.metadata.renewed(at: layer.info.now) != nil else { continue }
@@ -97,8 +98,8 @@ package final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     // MARK: Writing
 
     @usableFromInline
-    func store(_ value: Value, forKey key: Key) async throws {
-        _ = try await layer.apply([Mutation(key: AnyKey(key), entry: Entry(AnyValue(value)))], Request())
+    func store(_ value: AnyValue, forKey key: AnyKey) async throws {
+        _ = try await layer.apply([Mutation(key: key, entry: Entry(value, notes: EntryNotes()))], Request())
     }
 
     func write(_ mutations: [Mutation<Key, Value>]) async throws {
@@ -135,5 +136,12 @@ package final class Stack<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     @usableFromInline
     func notFound(_ key: Key) -> StorageError {
         StorageError(.notFound, layer: layer.info.tierName, key: key)
+    }
+}
+
+extension Reading<AnyValue> {
+    /// Whether it has failed, perhaps by a cancellation, or has a deadline that the read moves.
+    fileprivate var needsFollowUp: Bool {
+        if case .success(let entry) = self { entry?.metadata.slidingLifetime != nil } else { true }
     }
 }

@@ -11,11 +11,11 @@ public struct Storage<Key: Hashable & Sendable, Value: Sendable>: StorageWrapper
     init(stack: Stack<Key, Value>) { self.stack = stack }
 
     /// The layer's keys and values must have this storage's types.
-    package init(_ layer: AnyLayer, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
+    package init(_ layer: AnyLayer, loads: SharedLoads = SharedLoads()) {
         stack = Stack(layer, loads: loads)
     }
 
-    package init(boxing layer: any Layer<Key, Value>, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads()) {
+    package init(boxing layer: any Layer<Key, Value>, loads: SharedLoads = SharedLoads()) {
         self.init(BridgeLayer(boxing: layer), loads: loads)
     }
 
@@ -42,8 +42,8 @@ public struct Storage<Key: Hashable & Sendable, Value: Sendable>: StorageWrapper
         set: @escaping @Sendable (Value, Key) async throws -> Void,
         remove: @escaping @Sendable (Key) async throws -> Void
     ) {
-        self.init(
-            backend: ClosureBackend(context: BackendContext(name: name), retrieve: retrieve, set: set, remove: remove))
+        let backend = ClosureBackend(context: BackendContext(name: name), retrieve: retrieve, set: set, remove: remove)
+        self.init(backend: backend, read: backend.directRead)
     }
 
     /// Returns this storage.

@@ -54,8 +54,8 @@ extension ReadOnlyStorageProtocol {
     /// Wraps ``retrieve(forKey:)``.
     public func asReadOnlyStorage() -> ReadOnlyStorage<Key, Value> {
         let context: BackendContext<Key, Value> = CustomStorages.context(for: self, isOrigin: true)
-        return ReadOnlyStorage(
-            BackendLayer(ClosureBackend(context: context, retrieve: { try await retrieve(forKey: $0) })))
+        let backend = ClosureBackend(context: context, retrieve: { try await retrieve(forKey: $0) })
+        return ReadOnlyStorage(BackendLayer(backend, read: backend.directRead))
     }
 
     package var erasedReads: AnyLayer { asReadOnlyStorage().stack.layer }
@@ -81,7 +81,7 @@ extension StorageProtocol {
         let backend = ClosureBackend<Key, Value>(
             context: CustomStorages.context(for: self), retrieve: { try await retrieve(forKey: $0) },
             set: { try await set($0, forKey: $1) }, remove: { try await remove(forKey: $0) })
-        let layer = CustomStorages.queueingUpdates(of: self, BackendLayer(backend))
+        let layer = CustomStorages.queueingUpdates(of: self, BackendLayer(backend, read: backend.directRead))
         return Storage(layer, loads: backend.context.tier.loads)
     }
 

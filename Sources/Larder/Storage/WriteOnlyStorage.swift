@@ -28,7 +28,7 @@ public struct WriteOnlyStorage<Key: Hashable & Sendable, Value: Sendable>: Write
     @inlinable
     public nonisolated(nonsending) func set(_ value: Value, forKey key: Key) async throws {
         if let set = stack.setAtOnce { return set(value, key) }
-        try await stack.store(value, forKey: key)
+        try await stack.store(AnyValue(value), forKey: AnyKey(key))
     }
 
     /// Removes the value for `key`, if there is one.

@@ -2,7 +2,7 @@
 package struct IDTable<Element> {
     package typealias ID = UInt64
 
-    package private(set) var elements: [ID: Element] = [:]
+    package private(set) var elements: [ID: Element] = Dictionary()
     private var lastID: ID = 0
 
     package init() {}

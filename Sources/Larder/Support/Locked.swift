@@ -8,7 +8,8 @@ import Foundation
 package final class Locked<State>: @unchecked Sendable {
     /// A mutex must never move, so it has an allocation of its own, which lives exactly as long as this object.
     @usableFromInline let mutex: UnsafeMutablePointer<pthread_mutex_t>
-    @usableFromInline var state: State
+    /// The mutex is not recursive, so accesses cannot overlap, and checking that would cost more than locking.
+    @usableFromInline @exclusivity(unchecked) var state: State
 
     @inlinable
     package init(_ state: State) {

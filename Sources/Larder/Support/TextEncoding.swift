@@ -21,7 +21,8 @@ extension Data {
     /// This JSON in UTF-8.
     func jsonInUTF8() throws(MalformedBytes) -> Data {
         guard !isEmpty else { throw MalformedBytes("it is empty") }
-        let encoding = String.Encoding(ofTextStartingWith: self)
+        // The pointer does not leave the closure.
+        let encoding = withUnsafeBytes { String.Encoding(ofTextStartingWith: $0) }
         guard encoding != .utf8 else { return self }
         guard let text = String(data: self, encoding: encoding) else { throw MalformedBytes("it is not valid JSON") }
         return Data(text.utf8)

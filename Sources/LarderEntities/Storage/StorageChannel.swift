@@ -11,7 +11,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
 
     let detectors = ChangeDetectors<Key>()
     let events = Broadcaster<Key, Value>()
-    let loads = SharedLoads<AnyKey, AnyEntry?>()
+    let loads = SharedLoads()
 
     func announce(_ draft: Draft, changed: Set<EntityKey>, in graph: Graph) -> [() -> Void] {
         let keys = draft.requested.union(draft.changes.keys.lazy.filter { $0.type == Value.self })

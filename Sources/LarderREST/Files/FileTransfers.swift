@@ -10,7 +10,7 @@ final class FileTransfers<Key: Hashable & Sendable>: SplittingBackend {
 
     private let resources: RESTBackend<Key, StoredFile>
     /// The downloads of callers who have no front that would share them.
-    private let unfronted = SharedLoads<AnyKey, Entry<StoredFile>?>()
+    private let unfronted = SharedLoads()
 
     init(
         _ service: RESTService, _ options: RESTOptions, listing: RESTListing<Key>?,
@@ -24,12 +24,11 @@ final class FileTransfers<Key: Hashable & Sendable>: SplittingBackend {
 
     func read(_ key: Key, options: ReadOptions) async throws -> Entry<StoredFile>? {
         guard options.authors.isEmpty, options.knownOrigin.isEmpty else { return try await download(key, options) }
-        let (boxed, detector) = (AnyKey(key), ChangeDetector(for: .load))
-        context.tier.detectors.add(detector, forKey: boxed)
-        let outcomes = await unfronted.join(Batch((boxed, detector)), layer: context.info, afresh: options.isRefresh) {
-            _ in Batch(await .of { try await self.download(key, options) })
-        }
-        return try outcomes[0].get()
+        let miss = Miss(AnyKey(key))
+        context.tier.detectors.add(miss, forKey: AnyKey(key))
+        return try await unfronted.join(miss, layer: context.info, afresh: options.isRefresh) {
+            try await self.download(key, options)?.map(AnyValue.init)
+        }?.map { $0.as() }
     }
 
     func write(_ mutation: Mutation<Key, StoredFile>, if condition: WriteCondition) async throws -> Entry<StoredFile>? {

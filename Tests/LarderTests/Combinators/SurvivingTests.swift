@@ -57,6 +57,19 @@ struct SurvivingTests {
         #expect(back.contents == [1: "new", 2: "other"])
     }
 
+    @Test("A load does not replace an entry that the back showed to its claim, between two failed reads")
+    func glimpsedEntry() async throws {
+        let shared = PuppetTier("shared", ["a": 1], capabilities: [.metadata, .sharedUpdates])
+        let stack = MemoryStorage().combined(with: shared, survivingOutagesFor: .seconds(30))
+        shared.failNext(.beforeRead)
+        let claim = shared.pauseNext(.beforeRead)
+        shared.failNext(.beforeRead)
+        claim.release()
+
+        #expect(try await stack.retrieve(forKey: "a") { 100 } == 100)
+        #expect(shared.contents == ["a": 1])
+    }
+
     @Test("A removal is tried again by itself where the back reports no return")
     func retry() async throws {
         back.contents = [1: "old"]

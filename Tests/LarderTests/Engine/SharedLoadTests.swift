@@ -1,3 +1,4 @@
+import Foundation
 import LarderTesting
 import TestSupport
 import TestTraits
@@ -23,6 +24,34 @@ struct SharedLoadTests {
         let others = (1..<count).map { _ in Task { try await stack.retrieve(forKey: "a") } }
         try await eventually { tier.overlay.loads.waiterCount(forKey: AnyKey("a")) == count }
         return [first] + others
+    }
+
+    @Test("Memory is filled from a local tier on the reader's own task, and concurrent readers share that read")
+    func onTheSpot() async throws {
+        let (local, ranOnWorker) = (MemoryStorage<String, Int>(), Locked<[Bool]>([]))
+        let (decoding, mayEnd) = (Promise<Void>(), DispatchSemaphore(value: 0))
+        try await local.set(1, forKey: "a")
+        let decoded = local.mapValues(
+            transformIn: { (value: Int) in
+                ranOnWorker.withLock { $0.append(withUnsafeCurrentTask { $0?.unownedTaskExecutor != nil }) }
+                decoding.resolve(.success(()))
+                // This holds a thread of Swift's pool, so the follower comes on threads of its own.
+                mayEnd.wait()
+                return value
+            }, transformOut: { $0 })
+        let layer = CombinedLayer(front: MemoryStorage<String, Int>().erased, back: decoded.erased)
+        let stack = Storage<String, Int>(layer)
+        let followed = Promise<Int>()
+        Thread.detachNewThread {
+            while !decoding.isResolved { sched_yield() }
+            Thread.detachNewThread { followed.resolve(Result { try stack.makeSyncStorage().retrieve(forKey: "a") }) }
+            while layer.loads.waiterCount(forKey: AnyKey("a")) < 2 { sched_yield() }
+            mayEnd.signal()
+        }
+
+        #expect(try await stack.retrieve(forKey: "a") == 1)
+        #expect(try await followed.value() == 1)
+        #expect(ranOnWorker.withLock { $0 } == [false])
     }
 
     @Test("1,000 concurrent misses make one load, however they fall around its end", arguments: 0..<3)

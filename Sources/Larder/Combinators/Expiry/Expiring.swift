@@ -29,23 +29,28 @@ private final class ExpiringLayer: ForwardingLayer {
     let base: AnyLayer
 
     private let lifetime: Lifetime
+    /// A request that has the lifetime as its only term, as most will.
+    private let plain: Request
 
     init(_ base: AnyLayer, _ lifetime: Lifetime) {
         let name = "expiring(after: \(lifetime.duration)\(lifetime.isSliding ? ", sliding" : ""))"
-        info = LayerInfo(name, over: [base.info], lifetime: lifetime)
+        info = LayerInfo(name, over: [base.info], lifetime: lifetime, pace: base.info.pace)
         self.base = base
         self.lifetime = lifetime
+        var plain = Request()
+        plain.lifetime = lifetime
+        self.plain = plain
     }
 
     var shortcuts: Shortcuts { base.shortcuts.hitOnly }
 
     func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
 
-    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let readings: Readings
         do { readings = await base.read(keys, try limited(request)) } catch { return keys.map { _ in .failure(error) } }
         // An entry from a layer that holds no deadline gets one as it passes, for the tier in front to keep.
-        guard !base.info.capabilities.contains(.metadata) else { return readings }
+        guard !info.capabilities.contains(.metadata) else { return readings }
         return readings.map { reading in
             guard var answer = reading.failure as? NotModified else {
                 return reading.map { $0.map { dated($0, request) } }
@@ -55,7 +60,7 @@ private final class ExpiringLayer: ForwardingLayer {
         }
     }
 
-    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         try await base.apply(mutations, mutations.allSatisfy { $0.entry == nil } ? request : limited(request))
     }
 
@@ -66,9 +71,9 @@ private final class ExpiringLayer: ForwardingLayer {
     func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] { base.observe(key, observer) }
 
     private func limited(_ request: Request) throws -> Request {
-        if !request.frontHoldsDeadlines { try base.info.require(.metadata) }
+        if !request.frontHoldsDeadlines { try info.require(.metadata) }
         var request = request
-        request.lifetime = .shorter(request.lifetime, lifetime)
+        if !request.adoptTerms(of: plain) { request.lifetime = .shorter(request.lifetime, lifetime) }
         return request
     }
 

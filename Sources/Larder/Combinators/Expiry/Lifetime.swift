@@ -2,13 +2,15 @@ import Foundation
 
 /// How long entries live that were given no deadline of their own.
 package struct Lifetime: Sendable {
-    package var duration: Duration
-    package var isSliding: Bool
+    package let duration: Duration
+    package let isSliding: Bool
     /// The largest fraction by which an entry's lifetime is cut.
-    package var jitter: Double
+    package let jitter: Double
+
+    private let seconds: TimeInterval
 
     package init(_ duration: Duration, isSliding: Bool = false, jitter: Double = 0) {
-        self.duration = duration
+        (self.duration, seconds) = (duration, duration.timeInterval)
         self.isSliding = isSliding
         self.jitter = jitter.clampedToUnit
     }
@@ -22,14 +24,14 @@ package struct Lifetime: Sendable {
     ///
     /// With a `grace`, the entry goes stale at the deadline, and is kept for that much longer.
     package func apply(to metadata: inout EntryMetadata, isCopy: Bool, grace: Duration = .zero, at now: Date) {
-        let deadline = now.addingTimeInterval(duration.timeInterval * (1 - jitter * Self.draw(for: metadata)))
+        let deadline = now.addingTimeInterval(seconds * (1 - jitter * Self.draw(for: metadata)))
         let existing = metadata.expiresAt
         guard existing.map({ isCopy && deadline < $0 }) ?? true else { return }
         // Sliding would carry a copy past the fixed deadline of its original.
         let slides = isSliding && (existing == nil || metadata.slidingLifetime != nil)
         metadata.slidingLifetime = slides ? duration : nil
         metadata.expiresAt = deadline
-        if !slides, let date = metadata.terms.freshIfSuitedUntil, deadline < date {
+        if !slides, !metadata.isPlain, let date = metadata.terms.freshIfSuitedUntil, deadline < date {
             metadata.terms.freshIfSuitedUntil = deadline
         }
         guard grace > .zero, !slides else { return }

@@ -30,7 +30,7 @@ extension StorageProtocol {
         var staleness = Staleness()
         staleness[keyPath: field] = max(window, .zero)
         let base = erased
-        let info = LayerInfo(name, over: [base.info], staleness: staleness)
+        let info = LayerInfo(name, over: [base.info], staleness: staleness, pace: base.info.pace)
         guard info.staleness.lead != nil else {
             return Storage(AnnotatingLayer(base, info, shortcuts: base.shortcuts.hitOnly))
         }

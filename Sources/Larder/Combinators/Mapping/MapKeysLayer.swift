@@ -15,7 +15,7 @@ package final class MapKeysLayer: Layer {
         }
         // No other mapping is known to keep the keys' order.
         if mapping.prefix == nil { capabilities.remove(.orderedListing) }
-        info = LayerInfo(mapping.name, over: [base.info], capabilities: capabilities)
+        info = LayerInfo(mapping.name, over: [base.info], capabilities: capabilities, pace: base.info.pace)
         let toBase = typed.toBase
         // A one-way mapping must sign its writes, to know their events.
         let (set, update) = typed.fromBase == nil ? (nil, nil) : (stack.setAtOnce, stack.updateAtOnce)
@@ -28,7 +28,7 @@ package final class MapKeysLayer: Layer {
 
     package func peek(_ key: AnyKey) -> AnyEntry? { base.peek(mapping.toBase(key)) }
 
-    package func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let baseKeys = keys.map(mapping.toBase)
         return await base.read(baseKeys, tagging(request, zip(baseKeys, keys)))
     }
@@ -39,7 +39,9 @@ package final class MapKeysLayer: Layer {
         return try await base.keys(in: selection).mapPages { $0.compactMap(fromBase) }
     }
 
-    package func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    package nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws
+        -> [AnyMutation]?
+    {
         let mapped = mutations.map { Mutation(key: mapping.toBase($0.key), entry: $0.entry) }
         let stored = try await base.apply(mapped, signed(request, zip(mapped.map(\.key), mutations.map(\.key))))
         return stored.map { zip(mutations, $0).map { Mutation(key: $0.key, entry: $1.entry) } }

@@ -21,7 +21,7 @@ package final class MapValuesLayer: ForwardingLayer {
     ) {
         let decode = decode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
         let encode = encode ?? { _, key in throw StorageError(.unsupported, layer: name, key: key) }
-        info = LayerInfo(name, over: [base.layer.info])
+        info = LayerInfo(name, over: [base.layer.info], pace: base.layer.info.pace)
         self.base = base.layer
         self.isCheap = isCheap
         self.decode = { AnyValue(try decode($0.as(), $1.as())) }
@@ -41,7 +41,7 @@ package final class MapValuesLayer: ForwardingLayer {
         return try? entry.holding(decode(entry.value, key))
     }
 
-    package func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         var readings = await base.read(keys, forBase(request))
         for position in keys.indices {
             readings[position] = Result { try readings[position].get().map { try decoded($0, keys[position]) } }
@@ -49,7 +49,9 @@ package final class MapValuesLayer: ForwardingLayer {
         return readings
     }
 
-    package func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    package nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws
+        -> [AnyMutation]?
+    {
         let encodings = try mutations.map { Mutation(key: $0.key, entry: try encoded($0.entry, $0.key)) }
         guard let stored = try await base.apply(encodings, request) else { return nil }
         return try zip(mutations, stored).map { given, stored in

@@ -24,7 +24,7 @@ private final class TaggingLayer: ForwardingLayer {
     init<Key: Hashable & Sendable, Value: Sendable>(
         _ base: AnyLayer, _ tags: @escaping @Sendable (Key, Value) -> Set<String>
     ) {
-        info = LayerInfo("tagging", over: [base.info])
+        info = LayerInfo("tagging", over: [base.info], pace: base.info.pace)
         self.base = base
         self.tags = { Set(tags($0.as(), $1.as()).map(\.nfc)) }
     }

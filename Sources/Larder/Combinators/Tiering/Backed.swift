@@ -57,7 +57,7 @@ final class BackedLayer: ForwardingLayer {
 
     func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
 
-    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         guard request.depth == .origin, fills else { return await overlay.read(keys, request, from: .layer(back)) }
         var request = request
         let isLost = Locked(false)
@@ -69,7 +69,7 @@ final class BackedLayer: ForwardingLayer {
         return readings.map { reading in dropped.flatMap { reading } }
     }
 
-    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         try await base.apply(mutations, request)
     }
 

@@ -1,7 +1,7 @@
 extension CombinedLayer {
     private typealias Mutations = [AnyMutation]
 
-    func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
         let keys = mutations.map(\.key)
         switch request.purpose {
         case .direct, .copy:
@@ -46,7 +46,7 @@ extension CombinedLayer {
         if !request.staysInCaches { try info.require(selection.clearingCapability) }
         let signed = request.signed(by: self)
         try await gates.runAlone {
-            if front.info.capabilities.contains(.persistence) {
+            if frontInfo.capabilities.contains(.persistence) {
                 try await front.removeAll(in: selection, Request(.eviction, authors: signed.authors))
             }
             do {
@@ -64,18 +64,21 @@ extension CombinedLayer {
     }
 
     /// Under the gate: writes the back, supersedes loads, writes the front, and only then tells observers.
-    private func writeThrough(
-        _ keys: [AnyKey], _ request: Request, writeBack: (Request) async throws -> Mutations?
+    private nonisolated(nonsending) func writeThrough(
+        _ keys: [AnyKey], _ request: Request, writeBack: nonisolated(nonsending) (Request) async throws -> Mutations?
     ) async throws -> Mutations? {
         // The gate only orders this stack's writes. The detector notices those of other stacks and processes.
         let detector = request.detector ?? ChangeDetector(for: .update)
         defer { if request.detector == nil { detector.end() } }
         var signed = request.signed(by: self, detector: detector)
-        if request.detector == nil { try await prepareFront(keys, signed, detector) }
+        if request.detector == nil {
+            detector.begin(tracking: keys, in: front)
+            if frontInfo.capabilities.contains(.persistence) { try await emptyFront(keys, signed, detector) }
+        }
 
         var toBack = signed
         toBack.isSeededAbove = false
-        toBack.frontHoldsDeadlines = request.frontHoldsDeadlines || front.info.capabilities.contains(.metadata)
+        toBack.frontHoldsDeadlines = request.frontHoldsDeadlines || frontInfo.capabilities.contains(.metadata)
         let stored: Mutations?
         do {
             stored = try await writeBack(toBack)
@@ -106,17 +109,17 @@ extension CombinedLayer {
         return stored
     }
 
-    private func prepareFront(_ keys: [AnyKey], _ request: Request, _ detector: ChangeDetector) async throws {
-        for key in keys { front.track(key, detector) }
-        guard front.info.capabilities.contains(.persistence) else { return }
-        // Otherwise a crash between the two writes would leave this front wrong for good.
+    /// For a front that outlives the process, which a crash between the two writes would leave wrong for good.
+    private func emptyFront(_ keys: [AnyKey], _ request: Request, _ detector: ChangeDetector) async throws {
         try await front.evict(keys, authors: request.authors)
         if keys.count == 1 { await front.claim(keys[0], detector, through: Guards()) }
     }
 
     /// The back has the write, so a front that cannot take it loses its copy and does not fail the call.
-    private func copy(_ stored: Mutations, of keys: [AnyKey], _ request: Request) async -> Mutations? {
-        let capabilities = front.info.capabilities
+    private nonisolated(nonsending) func copy(_ stored: Mutations, of keys: [AnyKey], _ request: Request) async
+        -> Mutations?
+    {
+        let capabilities = frontInfo.capabilities
         // Only a single key can be claimed. Unclaimed, a copy could land after another node's newer write.
         let isGuarded = keys.count == 1 || !capabilities.isSuperset(of: [.sharedUpdates, .watching])
         // Of an edit's steps, a front that does I/O only needs the last.
@@ -126,7 +129,7 @@ extension CombinedLayer {
         do {
             if isGuarded, keeper.acceptsCopies, let kept = try await front.apply(copies, request) { return kept }
         } catch {
-            front.info.report(error)
+            frontInfo.report(error)
         }
         await keeper.dropAndWait(keys, sparing: request.authors)
         return nil

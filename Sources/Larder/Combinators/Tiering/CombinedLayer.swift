@@ -4,9 +4,11 @@
 final class CombinedLayer: Layer, ReadThrough {
     let info: LayerInfo
     let front: AnyLayer
+    let frontInfo: LayerInfo
+    let instantFront: (any InstantLayer)?
     let back: AnyLayer
     let gates = KeyGates<AnyKey>()
-    let loads = SharedLoads<AnyKey, AnyEntry?>()
+    let loads = SharedLoads()
     let updates = UpdateGroups()
     let events = Broadcaster<AnyKey, AnyValue>()
     let keeper: FrontKeeper
@@ -16,7 +18,7 @@ final class CombinedLayer: Layer, ReadThrough {
     private let backWatch = Locked<[Registration]>([])
 
     init(front: AnyLayer, back: AnyLayer) {
-        self.front = front
+        (self.front, frontInfo, instantFront) = (front, front.info, front.instant)
         self.back = back
         let (ofFront, ofBack) = (front.info.capabilities, back.info.capabilities)
         info = LayerInfo(
@@ -40,7 +42,7 @@ final class CombinedLayer: Layer, ReadThrough {
 
     func peek(_ key: AnyKey) -> AnyEntry? { keeper.trusts(key) ? front.peek(key) : nil }
 
-    func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         await request.skipsCopies ? back.read(keys, request) : read(keys, request, from: .layer(back))
     }
 
@@ -49,44 +51,43 @@ final class CombinedLayer: Layer, ReadThrough {
     func looksFor(_ key: AnyKey, _ request: Request) -> Bool { !request.bypassesCopies && keeper.trusts(key) }
 
     /// The front only has a copy, so when it fails the back can still answer, and the fill mends the front.
-    func look(failingWith error: any Error) -> Look { error is CancellationError ? .failed(error) : .skipped }
+    func look(failingWith error: any Error, afterFill _: Bool) -> Look {
+        error is CancellationError ? .failed(error) : .skipped
+    }
 
     /// A load never waits for a gate, whose holder may be an update that waits for the load. It keeps nothing instead.
-    nonisolated(nonsending) func keep(_ loaded: Batch<Miss>, _ request: Request) async {
+    func willKeep(_ loaded: Batch<Miss>, _ request: inout Request) -> Keeping {
         let lands = loaded.contains(where: \.needsFill) && keeper.acceptsCopies
         let keys = loaded.map(\.key)
         let (isFree, ticket) = lands ? gates.takeFree(keys) : (gates.areFree(keys), nil)
-        if let ticket {
-            await land(loaded[isFree.positions { $0 }], request)
-            gates.leave(ticket)
-        }
+        var held = Batch<Miss>()
         loaded.forEach(with: isFree) { miss, isFree in
+            guard !isFree || ticket == nil else { return held.append(miss) }
             let meetsWrite = !isFree && !filling.withLock { $0.contains(miss.key) }
             if meetsWrite || (request.bypassesCopies && miss.isSuperseded) { outdateOlder(than: miss, request) }
         }
-    }
-
-    @inline(__always)
-    private nonisolated(nonsending) func land(_ loaded: Batch<Miss>, _ request: Request) async {
-        var request = request
         if request.bypassesCopies {
-            let (keys, authors) = (loaded.map(\.key), request.authors)
+            let (keys, authors) = (held.map(\.key), request.authors)
             request.onLostFill = { [keeper] in for key in keys { keeper.drop(key, sparing: authors) } }
         }
-        let originals = loaded.map(\.entry)
-        await loaded.fill(front, request)
-        loaded.forEach(with: originals) { miss, original in
+        return (held, ticket)
+    }
+
+    func didKeep(_: Batch<Miss>, _ keeping: Keeping, _ request: Request) {
+        for miss in keeping.misses {
             if miss.needsFill, miss.replacesCopy(request), !miss.isSuperseded {
-                events.publish(
-                    [Mutation(key: miss.key, entry: miss.entry)], request.forFront(.fill, under: miss))
+                events.publish([Mutation(key: miss.key, entry: miss.entry)], request.forFront(.fill, under: miss))
             }
+            guard let original = miss.original?.metadata else { continue }
             // A front may fix its copy's deadline, or end it at once. The reader must still learn that the original
             // slides, or is still good.
             let hasEnded =
-                miss.entry?.metadata.isUsable(at: front.info.now) == false
-                && original?.metadata.isUsable(at: front.info.now) == true
-            if hasEnded || original?.metadata.slidingLifetime != nil { miss.entry = original }
+                miss.entry?.metadata.isUsable(at: frontInfo.now) == false && original.isUsable(at: frontInfo.now)
+            if hasEnded || original.slidingLifetime != nil { miss.entry = miss.original }
         }
+        if let ticket = keeping.ticket { gates.leave(ticket) }
+        guard request.bypassesCopies else { return }
+        for miss in keeping.misses where miss.isSuperseded { outdateOlder(than: miss, request) }
     }
 
     /// The load may have read a value that the front does not have yet. Once its caller has that, no reader may get an

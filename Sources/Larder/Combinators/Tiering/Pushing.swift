@@ -23,7 +23,7 @@ final class PushingLayer: ForwardingLayer {
 
     private let back: AnyLayer
     let gates = KeyGates<AnyKey>()
-    private let updates = UpdateGroups()
+    let updates = UpdateGroups()
 
     init(front: AnyLayer, back: AnyLayer) {
         let neededOfBoth: StorageCapabilities = [.clearing, .tags]

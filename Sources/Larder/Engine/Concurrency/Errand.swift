@@ -8,31 +8,44 @@ import Synchronization
 /// Unchecked: `running` is written once, before `phase` says so, and only read after that. It is valid for as long as
 /// the errand, which keeps the task. `task` belongs to the starter.
 class Errand: WaitNode, @unchecked Sendable {
-    typealias Work = nonisolated(nonsending) @Sendable () async -> Void
-
     private enum Phase: UInt8, AtomicRepresentable { case new, running, cancelled }
 
     private let phase = Atomic(Phase.new)
-    private var running: UnsafeCurrentTask?
-    private var task: Task<Void, Never>?
+    @exclusivity(unchecked) private var running: UnsafeCurrentTask?
+    @exclusivity(unchecked) private var task: Task<Void, Never>?
 
-    /// - Parameter inline: False has it start on another thread, with a stack of its own.
-    @inline(__always)
-    final func start(inline: Bool = true, _ work: @escaping Work) {
-        task = Worker.start(inline: inline) { [self] in
-            running = withUnsafeCurrentTask { $0 }
-            let isWanted = phase.compareExchange(expected: .new, desired: .running, ordering: .acquiringAndReleasing)
-            if !isWanted.exchanged { running?.cancel() }
-            await work()
+    /// The work, which a subclass supplies.
+    nonisolated(nonsending) func run() async {}
+
+    /// - Parameter inline: False has it start on another thread, with a stack of its own. Never true from an actor.
+    final func start(inline: Bool) {
+        // A simulation tries both, since other threads can come between the steps of an inline task too.
+        guard inline, Outside.simulation?.randomNumber().isMultiple(of: 2) ?? true,
+            #available(macOS 26, iOS 26, tvOS 26, watchOS 26, visionOS 26, *)
+        else {
+            task = Worker.start { [self] in
+                begin()
+                await run()
+            }
+            return
+        }
+        // A closure that is not written in place would be wrapped in two more asynchronous calls.
+        task = Task.immediate(executorPreference: Worker.executor) { [self] in
+            begin()
+            await run()
         }
     }
 
+    private func begin() {
+        withUnsafeCurrentTask { running = $0 }
+        let isWanted = phase.compareExchange(expected: .new, desired: .running, ordering: .acquiringAndReleasing)
+        if !isWanted.exchanged { running?.cancel() }
+    }
+
     /// Starts the errand and waits for its end. Cancelling the caller calls `onCancel`.
-    final nonisolated(nonsending) func complete(
-        inline: Bool = true, _ work: @escaping Work, onCancel: @Sendable () -> Void
-    ) async {
+    final nonisolated(nonsending) func complete(inline: Bool = true, onCancel: @Sendable () -> Void) async {
         await withTaskCancellationHandler {
-            start(inline: inline, work)
+            start(inline: inline)
             await task?.value
         } onCancel: {
             onCancel()

@@ -4,13 +4,16 @@
 package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     typealias TicketID = GateSchedule<Key>.TicketID
 
+    /// A place in the lines, with what to wait for unless it has its turn.
+    private typealias Place = (ticket: TicketID, turn: Promise<Void>?)
+
     private struct State {
         var schedule = GateSchedule<Key>()
         var sleepers: [TicketID: Promise<Void>] = [:]
         /// How many updates hold or await each key's gate.
         var updates: [Key: Int] = [:]
 
-        mutating func enter(_ keys: Batch<Key>?) -> (TicketID, turn: Promise<Void>?) {
+        mutating func enter(_ keys: Batch<Key>?) -> Place {
             let (ticket, hasTurn) = schedule.enter(keys)
             guard !hasTurn else { return (ticket, nil) }
             let turn = Promise<Void>()
@@ -96,20 +99,26 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     }
 
     private func hold<Success>(_ keys: Batch<Key>?, _ body: () async throws -> Success) async throws -> Success {
-        guard let output = try await hold(body, { $0.enter(keys) }) else { throw CancellationError() }
-        return output
+        try await Worker.run { try await pass(state.withLock { $0.enter(keys) }, body) }
     }
 
     /// Gives nil if `enter` takes no place in the line.
     private func hold<Success>(
-        _ body: () async throws -> Success, _ enter: (inout State) -> (TicketID, turn: Promise<Void>?)?
+        _ body: () async throws -> Success, _ enter: (inout State) -> Place?
     ) async throws -> Success? {
         try await Worker.run {
-            guard let (ticket, turn) = state.withLock(enter) else { return nil }
-            defer { leave(ticket) }
-            if let turn { try await Slots.pausing(during: turn.value) }
-            return try await body()
+            guard let place = state.withLock(enter) else { return nil }
+            return try await pass(place, body)
         }
+    }
+
+    @inline(__always)
+    private nonisolated(nonsending) func pass<Success>(
+        _ place: Place, _ body: () async throws -> Success
+    ) async throws -> Success {
+        defer { leave(place.ticket) }
+        if let turn = place.turn { try await Slots.pausing(during: turn.value) }
+        return try await body()
     }
 
     func leave(_ ticket: TicketID) {

@@ -9,7 +9,9 @@ package final class Promise<Success: Sendable>: Sendable {
 
     package init() {}
 
-    var isResolved: Bool { state.withLock { $0.result != nil } }
+    var result: Result<Success, any Error>? { state.withLock { $0.result } }
+
+    var isResolved: Bool { result != nil }
 
     /// Gives the result, unless one was given before. Never call it under a lock.
     package func resolve(_ result: Result<Success, any Error>) { _ = offer(result) }

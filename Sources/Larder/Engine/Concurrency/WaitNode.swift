@@ -17,7 +17,7 @@ class WaitNode: @unchecked Sendable {
     /// Not a ``Locked``: with no state in it, Thread Sanitizer takes each use of one for a race.
     private static let graph = NSLock()
 
-    private var awaited: [ObjectIdentifier: (node: WaitNode, count: Int, order: Int)] = [:]
+    private var awaited: [ObjectIdentifier: (node: WaitNode, count: Int, order: Int)] = Dictionary()
     /// Numbers the waits, so that promotions do not go by the order of addresses.
     private var waitsBegun = 0
     /// The greatest urgency among those who have joined this work, or any that waits for it.

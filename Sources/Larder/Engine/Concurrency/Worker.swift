@@ -12,24 +12,30 @@ package final class Worker: TaskExecutor {
     }
 
     private static let shared = Worker()
-    private static var executor: any TaskExecutor { Outside.simulation ?? shared }
+    static var executor: any TaskExecutor { Outside.simulation ?? shared }
 
     private let state = Locked(State())
     private let rescuers = ThreadPool(name: "larder.worker", limit: ProcessInfo.processInfo.activeProcessorCount)
 
     /// Runs `body` on the worker, with the caller's task-local values and cancellation.
+    @inline(__always)
     package static func run<Success>(_ body: () async throws -> Success) async throws -> Success {
+        guard !isCurrent else { return try await body() }
+        var outcome: Result<Success, any Error> = .failure(CancellationError())
+        await lend { do { outcome = .success(try await body()) } catch { outcome = .failure(error) } }
+        return try outcome.get()
+    }
+
+    private static var isCurrent: Bool {
         let executor = executor.asUnownedTaskExecutor()
-        if withUnsafeCurrentTask(body: { $0?.unownedTaskExecutor == executor }) { return try await body() }
-        // Moving the caller's own task would change thread twice, even for work that never suspends.
-        return try await withoutActuallyEscaping(body) { body in
+        return withUnsafeCurrentTask { $0?.unownedTaskExecutor == executor }
+    }
+
+    /// Moving the caller's own task would change thread twice, even for work that never suspends.
+    private static func lend(_ body: () async -> Void) async {
+        await withoutActuallyEscaping(body) { body in
             let loan = Loan(body)
-            await loan.complete {
-                await loan.run()
-            } onCancel: {
-                loan.cancel()
-            }
-            return try loan.outcome.get()
+            await loan.complete { loan.cancel() }
         }
     }
 
@@ -41,19 +47,9 @@ package final class Worker: TaskExecutor {
     }
 
     /// Starts a task on the worker that has the caller's task-local values but not its cancellation.
-    ///
-    /// - Parameter inline: Whether it may run on the calling thread until it first suspends. Never from an actor.
-    @discardableResult @inline(__always)
-    package static func start<Success>(
-        inline: Bool = false, _ body: @escaping @Sendable () async -> Success
-    ) -> Task<Success, Never> {
-        // A simulation tries both, since other threads can come between the steps of an inline task too.
-        if inline, Outside.simulation?.randomNumber().isMultiple(of: 2) ?? true,
-            #available(macOS 26, iOS 26, tvOS 26, watchOS 26, visionOS 26, *)
-        {
-            return Task.immediate(executorPreference: executor, operation: body)
-        }
-        return Task(executorPreference: executor, operation: body)
+    @discardableResult
+    package static func start<Success>(_ body: @escaping @Sendable () async -> Success) -> Task<Success, Never> {
+        Task(executorPreference: executor, operation: body)
     }
 
     /// Starts a task on the worker that belongs to no caller.
@@ -125,19 +121,16 @@ package final class Worker: TaskExecutor {
     }
 }
 
-/// A closure that is lent to another task, and its outcome.
+/// A closure that is lent to another task.
 ///
 /// Unchecked: the lender does nothing until that task has ended, so the two never touch it at once.
-private final class Loan<Success>: Errand, @unchecked Sendable {
-    private(set) var outcome: Result<Success, any Error> = .failure(CancellationError())
-    private var body: (() async throws -> Success)?
+private final class Loan: Errand, @unchecked Sendable {
+    private var body: (() async -> Void)?
 
-    init(_ body: @escaping () async throws -> Success) {
+    init(_ body: @escaping () async -> Void) {
         self.body = body
         super.init()
     }
 
-    nonisolated(nonsending) func run() async {
-        if let body = body.take() { outcome = await .of(body) }
-    }
+    override nonisolated(nonsending) func run() async { await body.take()?() }
 }

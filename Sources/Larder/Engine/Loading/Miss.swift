@@ -19,54 +19,82 @@ enum Look: Sendable {
 /// Unchecked: one task at a time uses its variables: its reader, until that hands it to the load that it leads.
 /// It is as visible as its superclass, since the compiler otherwise makes initializers that call themselves.
 package final class Miss: ChangeDetector, @unchecked Sendable {
-    let key: AnyKey
-    private(set) var look = Look.skipped
-    /// Whether it still has to be loaded.
-    private(set) var isOpen = true
-    /// What the reader is to get: the front's entry or the loaded one, and once that has landed, the copy.
-    var entry: AnyEntry?
-    private(set) var failure: (any Error)?
-    /// False if the front already shows what was loaded, or is not to have it.
-    var needsFill = false
-    /// When the loaded entry expires, if it is alive and must still be so once it is kept.
-    private var deadline: TimeInterval?
+    private enum Sight { case unread, bypassed, nothing, madeUp, copy }
 
-    /// Tracking comes before the look, so that no change can slip in between the miss and the load.
-    init(_ key: AnyKey, for work: Work, in front: AnyLayer) {
+    let key: AnyKey
+    @exclusivity(unchecked) private var sight = Sight.unread
+    /// What the front showed.
+    @exclusivity(unchecked) private var shown: AnyEntry?
+    /// Whether it still has to be loaded.
+    @exclusivity(unchecked) private(set) var isOpen = true
+    /// What the reader is to get: the front's entry or the loaded one, and once that has landed, the copy.
+    @exclusivity(unchecked) var entry: AnyEntry?
+    /// The loaded entry, once `entry` is its copy.
+    @exclusivity(unchecked) private(set) var original: AnyEntry?
+    @exclusivity(unchecked) private(set) var failure: (any Error)?
+    /// False if the front already shows what was loaded, or is not to have it.
+    @exclusivity(unchecked) var needsFill = false
+    /// Settled when it boards, and only read from then on.
+    @exclusivity(unchecked) var place = SharedLoads.Place.leading
+    /// When the loaded entry expires, if it is alive and must still be so once it is kept.
+    @exclusivity(unchecked) private var deadline: TimeInterval?
+    /// Whether its look is older than its tracking.
+    @exclusivity(unchecked) private var wasUntracked = false
+
+    package init(_ key: AnyKey, for work: Work = .load) {
         self.key = key
         super.init(for: work)
-        front.track(key, self)
+    }
+
+    /// Tracking comes before the look, so that no change can slip in between the miss and the load.
+    convenience init(_ key: AnyKey, for work: Work, in front: AnyLayer) {
+        self.init(key, for: work)
+        begin(tracking: CollectionOfOne(key), in: front)
     }
 
     /// Ends this miss, and gives a new one. The front may have changed in between, so it will be asked again.
     func trackedAgain(in front: AnyLayer) -> Miss {
         end()
         let miss = Miss(key, for: work, in: front)
-        miss.look = look
-        miss.noteFill()
+        (miss.sight, miss.shown, miss.wasUntracked) = (sight, shown, true)
         return miss
     }
 
-    var reading: Reading<AnyValue> { failure.map { .failure($0) } ?? .success(entry) }
+    func settle(_ reading: Reading<AnyValue>) { (entry, failure, isOpen) = (reading.entry, reading.failure, false) }
+
+    /// False if it has had a load of its own that went well, which is cheaper to ask than its reading.
+    var mayBeAskedAgain: Bool { if case .leading = place { failure != nil } else { true } }
+
+    var reading: Reading<AnyValue> { if let failure { .failure(failure) } else { .success(entry) } }
 
     // MARK: Looking
 
     /// What the front showed, unless that is made up.
-    var copy: AnyEntry? { if case .found(let entry?) = look, !entry.isMadeUp { entry } else { nil } }
+    var copy: AnyEntry? { hasCopy ? shown : nil }
+
+    var hasCopy: Bool { sight == .copy }
 
     /// If not, nobody knows whether the front has a copy.
-    var hasReadFront: Bool { if case .found = look { true } else { false } }
+    var hasReadFront: Bool { sight != .unread && sight != .bypassed }
 
-    var isBypassing: Bool { if case .bypassed = look { true } else { false } }
+    /// Whether the front may show something else by now, or a copy that was found without its value is needed whole.
+    func needsSecondLook(forValue: Bool) -> Bool { sawFill || wasUntracked ? hasReadFront : forValue && hasCopy }
+
+    var isBypassing: Bool { sight == .bypassed }
 
     /// Settles the reading if no load is needed. A default stands for a miss, which the tier behind may yet answer.
     func looked(_ look: Look, _ request: Request, in front: LayerInfo) {
-        self.look = look
-        if case .failed(let error) = look { (failure, isOpen) = (error, false) }
-        guard case .found(let entry?) = look else { return }
-        if case .defaulted = entry.provenance { return }
-        if entry.isFromOrigin || !request.staleness.wantsRefresh(of: entry.metadata, at: front.now) {
-            (self.entry, isOpen) = (entry, false)
+        switch look {
+        case .skipped: sight = .unread
+        case .bypassed: sight = .bypassed
+        case .failed(let error): (sight, failure, isOpen) = (.unread, error, false)
+        case .found(nil): sight = .nothing
+        case .found(let entry?):
+            (sight, shown) = (entry.isMadeUp ? .madeUp : .copy, entry)
+            if case .defaulted = entry.provenance { return }
+            if entry.isFromOrigin || !request.staleness.wantsRefresh(of: entry.metadata, at: front.now) {
+                (self.entry, isOpen) = (entry, false)
+            }
         }
     }
 
@@ -83,15 +111,15 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
 
     // MARK: Loading
 
-    func loaded(_ reading: Reading<AnyValue>, _ request: Request, in front: LayerInfo) {
+    func loaded(_ reading: Reading<AnyValue>, taggedBy tagger: Request.Tagger? = nil, in front: LayerInfo) {
         isOpen = false
         guard case .success(var found) = reading else {
             failure = reading.failure
             return
         }
-        if let tagger = request.tagger, let value = found?.value { found?.metadata.tags.formUnion(tagger(key, value)) }
+        if let tagger, let value = found?.value { found?.metadata.tags.formUnion(tagger(key, value)) }
         // Where nothing was found, the fill is the removal of an old copy.
-        needsFill = !isBypassing && found.map { !$0.isMadeUp } ?? (copy != nil || !hasReadFront)
+        needsFill = !isBypassing && found.map { !$0.isMadeUp } ?? (hasCopy || !hasReadFront)
         // An origin's answer is good once, whatever it says.
         if found?.isFromOrigin == false, let expiry = found?.metadata.expiresAt, front.now < expiry {
             deadline = expiry.timeIntervalSinceReferenceDate
@@ -100,51 +128,24 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     }
 
     /// Whether the front may have held an older copy when the load began.
-    func replacesCopy(_ request: Request) -> Bool { copy != nil || request.bypassesCopies }
+    func replacesCopy(_ request: Request) -> Bool { hasCopy || request.bypassesCopies }
 
-    fileprivate func filled(with copy: AnyEntry?) {
+    var fill: AnyMutation {
+        var copy = entry
+        copy?.isFromOrigin = false
+        return Mutation(key: key, entry: copy)
+    }
+
+    func filled(with copy: AnyEntry?) {
         guard var copy else { return }
-        copy.isFromOrigin = entry?.isFromOrigin == true
+        original = entry.take()
+        copy.isFromOrigin = original?.isFromOrigin == true
         entry = copy
     }
 
-    /// The reading at the end of a load. When nothing was found, a default from the front stands.
-    func finish(in front: LayerInfo) -> Reading<AnyValue> {
+    /// Ends a load. When nothing was found, a default from the front stands.
+    func finish(in front: LayerInfo) {
         if let deadline, deadline <= front.now.timeIntervalSinceReferenceDate { entry?.notes.expiredDuringFill = true }
-        if entry == nil, case .found(let shown?) = look, shown.isMadeUp { entry = shown }
-        return reading
-    }
-}
-
-extension Batch<Miss> {
-    /// Writes the fills that are needed as one batch. One that fails is reported, and does not fail the read.
-    @inline(__always)
-    nonisolated(nonsending) func fill(_ front: AnyLayer, _ request: Request) async {
-        var (tried, wasRefused) = (positions(where: \.needsFill).count, false)
-        while true {
-            // The front takes all or none, so if a key changes at the last moment, the others are tried again.
-            let open = only { $0.needsFill && !$0.isSuperseded }
-            if wasRefused || open.count < tried { request.onLostFill?() }
-            guard !open.isEmpty, !wasRefused || open.count < tried else { return }
-            tried = open.count
-            let detector = open.count == 1 ? open[0] : ChangeDetector(joining: open.map { $0 })
-            var copies: [AnyMutation] = []
-            for miss in open {
-                var copy = miss.entry
-                copy?.isFromOrigin = false
-                copies.append(Mutation(key: miss.key, entry: copy))
-            }
-            do {
-                if let stored = try await front.apply(copies, request.forFront(.fill, under: detector)) {
-                    for position in open.indices { open[position].filled(with: stored[position].entry) }
-                    return
-                }
-                wasRefused = true
-            } catch {
-                front.info.report(error)
-                request.onLostFill?()
-                return
-            }
-        }
+        if sight == .madeUp, entry == nil { entry = shown }
     }
 }

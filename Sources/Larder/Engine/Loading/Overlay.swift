@@ -1,16 +1,21 @@
 /// Reads through a front that may hold the only copy of a value, so that its failures are the caller's.
 final class Overlay: ReadThrough {
     let front: AnyLayer
-    let loads: SharedLoads<AnyKey, AnyEntry?>
+    let frontInfo: LayerInfo
+    let instantFront: (any InstantLayer)?
+    let loads: SharedLoads
 
     private let fills: Bool
+    private let keepsInOutages: Bool
     private let bypassesOutages: Bool
 
     init(
-        _ front: AnyLayer, loads: SharedLoads<AnyKey, AnyEntry?> = SharedLoads(), fills: Bool = true,
+        _ front: AnyLayer, loads: SharedLoads = SharedLoads(), fills: Bool = true,
         bypassesOutages: Bool = false
     ) {
-        self.front = front
+        (self.front, frontInfo, instantFront) = (front, front.info, front.instant)
+        // With an origin in the front, an outage may be that origin's, whose value would come before this source's.
+        keepsInOutages = !frontInfo.reachesOrigin && frontInfo.subtree.contains(where: \.survivesOutages)
         self.loads = loads
         self.fills = fills
         self.bypassesOutages = bypassesOutages
@@ -18,19 +23,19 @@ final class Overlay: ReadThrough {
 
     /// A front with an origin of its own is asked even by a refresh, and passes its own copies.
     func looksFor(_: AnyKey, _ request: Request) -> Bool {
-        request.depth < .origin || !fills || front.info.reachesOrigin
+        request.depth < .origin || !fills || frontInfo.reachesOrigin
     }
 
-    func look(failingWith error: any Error) -> Look {
+    func look(failingWith error: any Error, afterFill: Bool) -> Look {
         guard error.isTierAway else { return .failed(error) }
-        // With an origin in the front, the outage may be that origin's, whose value would come before this source's.
-        if !front.info.reachesOrigin, front.info.subtree.contains(where: \.survivesOutages) { return .found(nil) }
+        // The claim may have got through and seen an entry, which a fill would then replace.
+        if keepsInOutages { return afterFill ? .bypassed : .found(nil) }
         return bypassesOutages ? .bypassed : .failed(error)
     }
 
-    @inline(__always)
-    nonisolated(nonsending) func keep(_ loaded: Batch<Miss>, _ request: Request) async {
-        if fills { await loaded.fill(front, request) }
+    func willKeep(_ loaded: Batch<Miss>, _: inout Request) -> Keeping { (fills ? loaded : Batch(), nil) }
+
+    func didKeep(_ loaded: Batch<Miss>, _: Keeping, _: Request) {
         for miss in loaded { miss.entry?.notes.wasLoaded = true }
     }
 }

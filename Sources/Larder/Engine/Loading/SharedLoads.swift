@@ -1,208 +1,245 @@
-/// A loader read a key that is being loaded in one batch with its own. The key must be asked for again, alone.
-struct CircleThroughBatch: Error {}
+/// A flight could not serve the key, which must be asked for again, alone and with a task of its own.
+///
+/// Either a loader read a key that is being loaded in one batch with its own, or a load on the spot had to wait.
+struct AskAgain: Error {}
 
 /// The loads in flight, shared key by key among all who ask while they are still current.
 ///
 /// A *flight* loads the keys that its first caller found nobody loading. It is *open* while callers can take a seat on
-/// it, *superseded* for a key once that key's detector is, *abandoned* and cancelled when its last seat is given
-/// up, and *landed* when it has its outcomes.
-package final class SharedLoads<Key: Hashable & Sendable, Output: Sendable>: Sendable {
-    package typealias Outcome = Result<Output, any Error>
-    /// A key, with the detector under which this caller would load it.
-    package typealias Wanted = (key: Key, detector: ChangeDetector)
-
-    /// Gets the positions of its keys among those that its caller wanted, and gives an outcome for each.
-    package typealias Load = nonisolated(nonsending) @Sendable (Batch<Int>) async -> Batch<Outcome>
-
-    /// Unchecked: `wanted` and `positions` are complete before the lock of `seats` is first released. The other
-    /// variables are only used under it.
-    private final class Flight: Errand, @unchecked Sendable {
-        var wanted = Batch<Wanted>()
-        var positions = Batch<Int>()
-        var seatCount = 0
-        var waiters: [Promise<Void>] = []
-        var outcomes: Batch<Outcome>?
+/// it, *superseded* for a key once that key's miss is, *abandoned* and cancelled when its last seat is given up, and
+/// *landed* when its misses have their readings.
+package final class SharedLoads: Sendable {
+    /// A subclass gives each miss its reading in `run()`, and then calls ``land()``.
+    ///
+    /// Unchecked: `misses` is complete before the lock of `seats` is first released. The other variables are only used
+    /// under it.
+    class Flight: Errand, @unchecked Sendable {
+        @exclusivity(unchecked) fileprivate(set) final var misses = Batch<Miss>()
+        @exclusivity(unchecked) fileprivate final var seatCount = 0
+        /// Nil once it has landed.
+        @exclusivity(unchecked) fileprivate final var waiters: [Promise<Void>]? = []
         /// Begun when the load first asks for its reporter.
-        var run: ProgressBoard<Key>.Run?
-        let loads: SharedLoads
+        @exclusivity(unchecked) fileprivate final var report: ProgressBoard<AnyKey>.Run?
+        /// The shared work that its first caller does.
+        fileprivate final let enclosing: WaitNode?
+        fileprivate final let isOnTheSpot: Bool
+        private final let loads: SharedLoads
 
-        init(of loads: SharedLoads, within enclosing: WaitNode?) {
-            self.loads = loads
+        /// - Parameter onTheSpot: For one key whose load never suspends. It needs no task on the ``Worker``, since nobody
+        ///   can be left waiting and there is no moment at which to cancel it.
+        init(of loads: SharedLoads, onTheSpot: Bool = false) {
+            (self.loads, isOnTheSpot, enclosing) = (loads, onTheSpot, .current)
             super.init(within: enclosing)
         }
 
-        override var isShared: Bool { wanted.count > 1 }
+        override final var isShared: Bool { misses.count > 1 }
 
-        override var progressReporter: LoadProgressReporter? {
+        override final var progressReporter: LoadProgressReporter? {
             loads.seats.withLock { _ in
-                if run == nil, outcomes == nil, !isShared { run = loads.progress.begin(wanted[0].key) }
-                return run?.reporter
+                if report == nil, waiters != nil, !isShared { report = loads.progress.begin(misses[0].key) }
+                return report?.reporter
             }
         }
 
         /// Starting inline and cancelling at once both recurse through nested loads. Now and then, spare the stack.
-        var mayRecurse: Bool { !depth.isMultiple(of: 16) }
+        fileprivate final var mayRecurse: Bool { !depth.isMultiple(of: 16) }
+
+        final func land() { loads.land(self) }
     }
 
-    private struct Seat {
-        let flight: Flight
-        let index: Int
+    /// Unchecked: it only adds a constant.
+    private final class ClosureFlight: Flight, @unchecked Sendable {
+        private let load: @Sendable () async throws -> AnyEntry?
 
-        var detector: ChangeDetector { flight.wanted[index].detector }
+        init(of loads: SharedLoads, _ load: @escaping @Sendable () async throws -> AnyEntry?) {
+            self.load = load
+            super.init(of: loads)
+        }
+
+        override nonisolated(nonsending) func run() async {
+            misses[0].settle(await .of(load))
+            land()
+        }
     }
 
-    package let progress = ProgressBoard<Key>()
+    /// How a miss gets its reading.
+    enum Place {
+        case leading
+        case following(Flight, leader: Miss)
+        /// Following would have closed a circle.
+        case refused(WaitNode.Circle)
+    }
 
-    private let seats = Locked<[Key: Seat]>([:])
+    package let progress = ProgressBoard<AnyKey>()
+
+    private typealias Seats = KeyTable<AnyKey, (flight: Flight, leader: Miss)>
+
+    private let seats = Locked(Seats())
 
     package init() {}
 
     /// How many seats are taken on the key's current flight.
-    package func waiterCount(forKey key: Key) -> Int { seats.withLock { $0[key]?.flight.seatCount ?? 0 } }
+    package func waiterCount(forKey key: AnyKey) -> Int { seats.withLock { $0[key]?.flight.seatCount ?? 0 } }
 
-    /// Joins the loads of those keys that have one, and starts one `load` on the ``Worker`` for the others.
-    ///
-    /// It takes over the detectors, and ends them.
-    ///
-    /// - Parameter afresh: Whether the loads under way are superseded rather than joined.
-    @inline(__always)
+    /// For a tier that is about to wait: calls off a load on the spot, so that it is made again on the ``Worker``.
+    package static func willWait() throws(CancellationError) {
+        if (WaitNode.current as? Flight)?.isOnTheSpot == true { throw CancellationError() }
+    }
+
+    /// Joins the load of one key, or starts it.
     package nonisolated(nonsending) func join(
-        _ wanted: Batch<Wanted>, layer: LayerInfo, afresh: Bool = false, load: @escaping Load
-    ) async -> Batch<Outcome> {
-        guard !Task.isCancelled else {
-            for (_, detector) in wanted { detector.end() }
-            return wanted.map { _ in .failure(CancellationError()) }
-        }
-        let enclosing = WaitNode.current
-        let own = Flight(of: self, within: enclosing)
-        let places = seats.withLock { seats in
-            Batch(of: wanted.indices).map { board(wanted, at: $0, &seats, or: own, from: enclosing, afresh: afresh) }
-        }
-        let isJoining = own.wanted.count < wanted.count
-        if isJoining {
-            for case (let seat?, _) in places where seat.flight !== own { seat.flight.promote(to: .ofTask) }
-            for ((_, detector), place) in zip(wanted, places) where place.seat?.detector !== detector { detector.end() }
-        }
-        defer { if let enclosing { for case (let seat?, _) in places { enclosing.endWaiting(for: seat.flight) } } }
+        _ miss: Miss, layer: LayerInfo, afresh: Bool, load: @escaping @Sendable () async throws -> AnyEntry?
+    ) async throws -> AnyEntry? {
+        try await join(Batch(miss), or: ClosureFlight(of: self, load), layer: layer, afresh: afresh)[0].get()
+    }
 
-        let hasLanded = await withTaskCancellationHandler {
-            if !own.wanted.isEmpty {
-                WaitNode.$current.withValue(own) {
-                    own.start(inline: own.mayRecurse) { self.land(own, with: await load(own.positions)) }
-                }
-            }
-            for landing in landings(of: places) {
-                let waited: Void? = try? await isJoining ? Slots.pausing(during: landing.value) : landing.value()
-                guard waited != nil else { return false }
-            }
-            return true
-        } onCancel: {
-            // At once, or a slot that another cancelled load gives back would start this one.
-            if own.mayRecurse { leave(places) } else { Worker.detach { self.leave(places) } }
+    /// Joins the flights of those keys that have one, and starts `own` for the others. It ends the misses.
+    ///
+    /// - Parameter afresh: Whether the flights under way are superseded rather than joined.
+    @inline(__always)
+    nonisolated(nonsending) func join(_ misses: Batch<Miss>, or own: Flight, layer: LayerInfo, afresh: Bool) async
+        -> Readings
+    {
+        guard !Task.isCancelled else {
+            for miss in misses { miss.end() }
+            return misses.map { _ in .failure(CancellationError()) }
         }
-        var position = -1
-        return places.map { seat, circle in
-            position += 1
-            guard let seat else { return .failure(Self.error(circle, wanted[position].key, layer)) }
-            return (hasLanded ? seat.flight.outcomes?[seat.index] : nil) ?? .failure(CancellationError())
+        board(misses, or: own, afresh: afresh)
+        defer {
+            if let caller = own.enclosing { for flight in flights(of: misses, own) { caller.endWaiting(for: flight) } }
         }
+
+        if own.isOnTheSpot, !own.misses.isEmpty {
+            await WaitNode.$current.withValue(own) { await own.run() }
+        } else {
+            let hasLanded = await withTaskCancellationHandler {
+                if !own.misses.isEmpty { WaitNode.$current.withValue(own) { own.start(inline: own.mayRecurse) } }
+                return isOver(misses, own) ? true : await waitForLandings(of: misses, own)
+            } onCancel: {
+                // At once, or a slot that another cancelled load gives back would start this one.
+                if own.mayRecurse { leave(misses, own) } else { Worker.detach { self.leave(misses, own) } }
+            }
+            guard hasLanded else { return misses.map { _ in .failure(CancellationError()) } }
+        }
+        return misses.map { Self.reading(of: $0, own, layer) }
     }
 
     /// Stops the loads of `keys` from filling and from taking new callers.
-    package func supersede(_ keys: some Sequence<Key>) {
+    package func supersede(_ keys: some Sequence<AnyKey>) {
         seats.withLock { seats in
-            guard !seats.isEmpty else { return }
-            for key in keys { seats[key]?.detector.supersede() }
+            for key in keys { seats[key]?.leader.supersede() }
         }
     }
 
     package func supersedeAll() {
         seats.withLock { seats in
-            for seat in seats.values { seat.detector.supersede() }
+            for key in seats.keys { seats[key]?.leader.supersede() }
         }
     }
 
-    /// A seat, or the circle that there would be with it.
-    private typealias Place = (seat: Seat?, circle: WaitNode.Circle)
+    // MARK: Transitions
 
-    private func board(
-        _ all: Batch<Wanted>, at position: Int, _ seats: inout [Key: Seat], or own: Flight, from enclosing: WaitNode?,
-        afresh: Bool
-    ) -> Place {
-        let wanted = all[position]
-        if !seats.isEmpty, let seat = seats[wanted.key], !seat.detector.isSuperseded {
-            if !afresh || seat.flight === own {
-                let circle = enclosing?.beginWaiting(for: seat.flight) ?? .none
-                if circle == .none { seat.flight.seatCount += 1 }
-                if circle != .apparent || all.count > 1 { return (circle == .none ? seat : nil, circle) }
+    private func board(_ misses: Batch<Miss>, or own: Flight, afresh: Bool) {
+        seats.withLock { seats in
+            for miss in misses {
+                if let (flight, leader) = seats[miss.key], !leader.isSuperseded {
+                    if !afresh || flight === own {
+                        let circle = own.enclosing?.beginWaiting(for: flight) ?? .none
+                        if circle == .none { flight.seatCount += 1 }
+                        if circle != .apparent || misses.count > 1 {
+                            miss.place = circle == .none ? .following(flight, leader: leader) : .refused(circle)
+                            continue
+                        }
+                    }
+                    leader.supersede()
+                }
+                own.misses.append(miss)
+                own.seatCount += 1
+                _ = own.enclosing?.beginWaiting(for: own)
+                seats[miss.key] = (own, miss)
             }
-            seat.detector.supersede()
         }
-        let seat = Seat(flight: own, index: own.wanted.count)
-        own.wanted.append(wanted)
-        own.positions.append(position)
-        own.seatCount += 1
-        _ = enclosing?.beginWaiting(for: own)
-        seats[wanted.key] = seat
-        return (seat, .none)
+        guard own.misses.count < misses.count else { return }
+        for miss in misses {
+            if case .leading = miss.place { continue }
+            if case .following(let flight, _) = miss.place, flight !== own { flight.promote(to: .ofTask) }
+            miss.end()
+        }
     }
 
-    /// The detectors end between the two steps: nobody may board under an ended one, or return before it has ended.
-    private func land(_ flight: Flight, with outcomes: Batch<Outcome>) {
+    /// The misses end between the two steps: nobody may follow an ended one, or return before it has ended.
+    private func land(_ flight: Flight) {
         seats.withLock { close(flight, &$0) }
-        for (_, detector) in flight.wanted { detector.end() }
-        let waiters = seats.withLock { _ in
-            flight.outcomes = outcomes
-            return exchange(&flight.waiters, with: [])
-        }
+        for miss in flight.misses { miss.end() }
+        let waiters = seats.withLock { _ in flight.waiters.take() }
         if !progress.isUnused {
-            flight.run?.end()
-            for (key, _) in flight.wanted { progress.noteEnd(ofLoadOf: key) }
+            flight.report?.end()
+            for miss in flight.misses { progress.noteEnd(ofLoadOf: miss.key) }
         }
-        for waiter in waiters { waiter.resolve(.success(())) }
+        for waiter in waiters ?? [] { waiter.resolve(.success(())) }
     }
 
-    /// A promise for each seat whose flight has yet to land.
-    private func landings(of places: Batch<Place>) -> [Promise<Void>] {
-        var landings: [Promise<Void>] = []
-        seats.withLock { _ in
-            for (seat, _) in places {
-                guard let flight = seat?.flight, flight.outcomes == nil else { continue }
-                let landing = Promise<Void>()
-                flight.waiters.append(landing)
-                landings.append(landing)
-            }
-        }
-        return landings
-    }
-
-    private func leave(_ places: Batch<Place>) {
+    private func leave(_ misses: Batch<Miss>, _ own: Flight) {
         let abandoned = seats.withLock { seats in
-            places.compactMap { place -> Flight? in
-                guard let flight = place.seat?.flight else { return nil }
+            flights(of: misses, own).filter { flight in
                 flight.seatCount -= 1
-                guard flight.seatCount == 0, flight.outcomes == nil else { return nil }
+                guard flight.seatCount == 0, flight.waiters != nil else { return false }
                 close(flight, &seats)
-                for (_, detector) in flight.wanted { detector.supersede() }
-                return flight
+                for miss in flight.misses { miss.supersede() }
+                return true
             }
         }
         for flight in abandoned {
             flight.cancel()
             // Its leases go back now, since a loader may be slow to stop.
-            for (_, detector) in flight.wanted { detector.end() }
+            for miss in flight.misses { miss.end() }
         }
     }
 
-    private func close(_ flight: Flight, _ seats: inout [Key: Seat]) {
-        for (key, _) in flight.wanted {
-            if let index = seats.index(forKey: key), seats.values[index].flight === flight { seats.remove(at: index) }
+    private func close(_ flight: Flight, _ seats: inout Seats) {
+        for miss in flight.misses { seats.change(miss.key) { if $0?.flight === flight { $0 = nil } } }
+    }
+
+    // MARK: Waiting
+
+    /// The flight of each seat that a caller has taken.
+    private func flights(of misses: Batch<Miss>, _ own: Flight) -> [Flight] {
+        misses.compactMap { miss in
+            switch miss.place {
+            case .leading: own
+            case .following(let flight, _): flight
+            case .refused: nil
+            }
         }
     }
 
-    private static func error(_ circle: WaitNode.Circle, _ key: Key, _ layer: LayerInfo) -> any Error {
-        guard circle == .real else { return CircleThroughBatch() }
-        return StorageError(
+    private func isOver(_ misses: Batch<Miss>, _ own: Flight) -> Bool {
+        own.misses.count == misses.count && seats.withLock { _ in own.waiters == nil }
+    }
+
+    /// Returns false if the task is cancelled first.
+    private func waitForLandings(of misses: Batch<Miss>, _ own: Flight) async -> Bool {
+        let isFollowing = own.misses.count < misses.count
+        for flight in flights(of: misses, own) {
+            let landing = Promise<Void>()
+            guard seats.withLock({ _ in flight.waiters?.append(landing) }) != nil else { continue }
+            let waited: Void? = try? await isFollowing ? Slots.pausing(during: landing.value) : landing.value()
+            guard waited != nil else { return false }
+        }
+        return true
+    }
+
+    private static func reading(of miss: Miss, _ own: Flight, _ layer: LayerInfo) -> Reading<AnyValue> {
+        switch miss.place {
+        case .leading: own.isOnTheSpot && miss.failure is CancellationError ? .failure(AskAgain()) : miss.reading
+        case .following(let flight, let leader): reading(of: leader, flight, layer)
+        case .refused(.real): .failure(circularLoad(of: miss.key, layer))
+        case .refused: .failure(AskAgain())
+        }
+    }
+
+    private static func circularLoad(of key: AnyKey, _ layer: LayerInfo) -> StorageError {
+        StorageError(
             .circularLoad, layer: layer.tierName, key: key,
             message: "the load of \(StorageError.quote(key)) waits for itself. A loader must not read its own key.")
     }

@@ -12,10 +12,10 @@ package struct MissMemory: Sendable {
     }
 
     /// Settles the keys that another process has found missing, so that they are not loaded.
-    func adopt(_ misses: Batch<Miss>, _ request: Request, in front: LayerInfo) {
+    func adopt(_ misses: Batch<Miss>, in front: LayerInfo) {
         for miss in misses where miss.isOpen {
             guard let deadline = miss.sharedMiss?.knownUntil else { continue }
-            miss.loaded(.success(nil), request, in: front)
+            miss.loaded(.success(nil), in: front)
             didAdopt(deadline)
         }
     }

@@ -1,6 +1,6 @@
 /// A place in a stack where work on a key shows: the loads of a read-through, or those of a tier.
 package struct ProgressSource: Sendable {
-    let loads: SharedLoads<AnyKey, AnyEntry?>
+    let loads: SharedLoads
     /// The key as it is spelled there.
     let key: AnyKey
     /// Whether a read would find the value there, and so load nothing.

@@ -16,6 +16,9 @@ struct UpdateGroups: Sendable {
 
     private let updates = Updates()
 
+    /// How many updates wait behind those at the gates.
+    var ridingCount: Int { updates.ridingCount }
+
     /// Runs `edit` under the key's gate. The editor that it is given never throws.
     func run(
         _ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor, at gates: KeyGates<AnyKey>,

@@ -20,6 +20,10 @@ public final class BackendContext<Key: Hashable & Sendable, Value: Sendable>: Se
         self.init(info: LayerInfo(name, capabilities: capabilities, dropsCopiesLate: true, reachesOrigin: isOrigin))
     }
 
+    package convenience init(name: String, capabilities: StorageCapabilities, pace: Pace) {
+        self.init(info: LayerInfo(name, capabilities: capabilities, pace: pace, dropsCopiesLate: true))
+    }
+
     package init(info: LayerInfo) { tier = TierState(info) }
 
     /// For a backend that shows another's entries as values of its own type.

@@ -1,5 +1,7 @@
 extension BackendLayer {
-    package func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
+    package nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws
+        -> [AnyMutation]?
+    {
         if tier.isOrigin, request.staysInCaches { return mutations.map { stamped($0, request) } }
         try tier.admit(request)
         let start = info.beginTiming()
@@ -14,7 +16,8 @@ extension BackendLayer {
             try tier.admit(request)
             guard request.detector?.isSuperseded != true else { return nil }
             let conditions = try mutations.map { try request.detector?.condition(for: tier, key: $0.key) }
-            if mutations.count == 1 {
+            // Copies of an edit's steps must not show one by one: readers may already have the last from the back.
+            if mutations.count == 1 || (request.carriesCopies && Set(mutations.map(\.key)).count == 1) {
                 return try await commit(mutations, if: conditions[0] ?? .always, request)
             }
             guard conditions.contains(where: { $0 != nil }) else { return try await commit(batch: mutations, request) }

@@ -28,19 +28,15 @@ package final class BackendLayer: Layer {
 
     package func peek(_ key: AnyKey) -> AnyEntry? { unexpired(backend.peek(key)) }
 
-    package func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+    package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let start = info.beginTiming()
         defer { info.endTiming(.read, since: start) }
-        if keys.count == 1 {
-            do { return Batch(.success(try await read(one: keys[0], request))) } catch { return Batch(.failure(error)) }
+        guard keys.count == 1, request.needsValue else { return await read(unusual: keys, request) }
+        do {
+            return Batch(.success(counted(try await current(keys[0], options: ReadOptions(for: request)))))
+        } catch {
+            return Batch(.failure(error))
         }
-        guard info.readsBatches else { return await readEach(keys, request) }
-        var readings = Readings()
-        for first in stride(from: 0, to: keys.count, by: min(backend.batchLimit, max(keys.count, 1))) {
-            let part = Batch(of: keys[first...].prefix(backend.batchLimit))
-            for reading in await read(batch: part, request) { readings.append(reading) }
-        }
-        return readings
     }
 
     package func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> {
@@ -79,21 +75,37 @@ package final class BackendLayer: Layer {
     {
         do {
             return unexpired(try await readEntry(key, options))
-        } catch var answer as NotModified where !options.knownOrigin.isEmpty {
-            answer.isFromOrigin = tier.isOrigin
-            info.hits.add(1, ordering: .relaxed)
-            throw answer
         } catch {
-            throw tier.failure(error, "reading", key: key)
+            throw answer(for: error, reading: key, options)
         }
+    }
+
+    private func answer(for error: any Error, reading key: AnyKey, _ options: ReadOptions) -> any Error {
+        guard var answer = error as? NotModified, !options.knownOrigin.isEmpty else {
+            return tier.failure(error, "reading", key: key)
+        }
+        answer.isFromOrigin = tier.isOrigin
+        info.hits.add(1, ordering: .relaxed)
+        return answer
     }
 
     func attempt<Success>(_ action: String, _ body: () async throws -> Success) async throws -> Success {
         do { return try await body() } catch { throw tier.failure(error, action) }
     }
 
-    @inline(__always)
-    private nonisolated(nonsending) func read(one key: AnyKey, _ request: Request) async throws -> AnyEntry? {
+    /// Every read but that of one value, which is kept apart so that its frame stays small.
+    private func read(unusual keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        guard keys.count != 1 else { return Batch(await .of { try await read(one: keys[0], request) }) }
+        guard info.readsBatches else { return await readEach(keys, request) }
+        var readings = Readings()
+        for first in stride(from: 0, to: keys.count, by: min(backend.batchLimit, max(keys.count, 1))) {
+            let part = Batch(of: keys[first...].prefix(backend.batchLimit))
+            for reading in await read(batch: part, request) { readings.append(reading) }
+        }
+        return readings
+    }
+
+    private func read(one key: AnyKey, _ request: Request) async throws -> AnyEntry? {
         guard !request.needsValue, let probing = backend.probing else {
             return counted(try await current(key, options: ReadOptions(for: request)))
         }
@@ -121,16 +133,15 @@ package final class BackendLayer: Layer {
         }
     }
 
-    private func counted(_ entry: AnyEntry?) -> AnyEntry? {
+    private func counted(_ entry: consuming AnyEntry?) -> AnyEntry? {
         if entry == nil { info.misses.add(1, ordering: .relaxed) } else { info.hits.add(1, ordering: .relaxed) }
-        var entry = entry
         entry?.isFromOrigin = tier.isOrigin
         return entry
     }
 
     /// An origin that says "do not keep this" gives an entry that has already expired, which its reader still wants.
-    private func unexpired(_ entry: AnyEntry?) -> AnyEntry? {
-        guard entry?.metadata.expiresAt != nil, info.capabilities.contains(.metadata) else { return entry }
+    private func unexpired(_ entry: consuming AnyEntry?) -> AnyEntry? {
+        guard entry?.metadata.hasDeadline == true, info.capabilities.contains(.metadata) else { return entry }
         return entry?.metadata.isExpired(at: info.now) == true ? nil : entry
     }
 

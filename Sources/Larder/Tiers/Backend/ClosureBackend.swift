@@ -18,13 +18,23 @@ struct ClosureBackend<Key: Hashable & Sendable, Value: Sendable>: StorageBackend
 
     var batchLimit: Int { 1 }
 
+    /// It calls the closure directly, which spares every load a call of `read`.
     @inlinable
-    nonisolated(nonsending) func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>? {
-        do {
-            return try await retrieve(key).map { Entry($0, notes: EntryNotes()) }
-        } catch StorageError.Code.notFound {
-            return nil
+    var directRead: BoxedRead {
+        let retrieve = retrieve
+        @Sendable nonisolated(nonsending) func read(_ key: AnyKey, _: ReadOptions) async throws -> AnyEntry? {
+            do {
+                return try await retrieve(key.as()).map { Entry(AnyValue($0), notes: EntryNotes()) }
+            } catch StorageError.Code.notFound {
+                return nil
+            }
         }
+        return read
+    }
+
+    @usableFromInline
+    nonisolated(nonsending) func read(_ key: Key, options: ReadOptions) async throws -> Entry<Value>? {
+        try await directRead(AnyKey(key), options)?.map { $0.as() }
     }
 
     @usableFromInline

@@ -7,7 +7,7 @@ package final class TierState: Sendable {
     package let gates = KeyGates<AnyKey>()
     package let detectors = ChangeDetectors<AnyKey>()
     package let events = Broadcaster<AnyKey, AnyValue>()
-    package let loads = SharedLoads<AnyKey, AnyEntry?>()
+    package let loads = SharedLoads()
     let updates = UpdateGroups()
     /// How many changes by other processes have been heard of.
     package let reportedChanges = Atomic(0)

@@ -35,7 +35,8 @@ final class DiskTier: Sendable {
         var capabilities: StorageCapabilities = [.listing, .clearing, .sharedUpdates, .persistence]
         if format.holdsMetadata { capabilities.formUnion([.metadata, .tags]) }
         let name = directory.isFileURL ? directory.lastPathComponent : ""
-        context = BackendContext(name: "\(bodies == nil ? "disk" : "files")(\(name))", capabilities: capabilities)
+        let kind = bodies == nil ? "disk" : "files"
+        context = BackendContext(name: "\(kind)(\(name))", capabilities: capabilities, pace: .local)
         deadlines = Deadlines(info: context.info)
         awaitsUpkeep = Atomic(needsUpkeep)
         books.showSize(in: context.info)

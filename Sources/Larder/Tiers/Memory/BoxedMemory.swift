@@ -1,7 +1,8 @@
 /// The memory's face to the engine, with boxed keys and values.
-final class BoxedMemory<Stored: Hashable & Sendable, Held: Sendable>: Layer {
+final class BoxedMemory<Stored: Hashable & Sendable, Held: Sendable>: Layer, InstantLayer {
     let memory: MemoryLayer<Stored, Held>
     let info: LayerInfo
+    var instant: (any InstantLayer)? { self }
     var shortcuts: Shortcuts { Shortcuts(memory.compiled.shortcuts(memory)) }
 
     init(_ memory: MemoryLayer<Stored, Held>) {
@@ -13,6 +14,8 @@ final class BoxedMemory<Stored: Hashable & Sendable, Held: Sendable>: Layer {
 
     func read(_ keys: Batch<AnyKey>, _ request: Request) -> Readings { memory.read(keys) }
 
+    func read(_ keys: Batch<AnyKey>) -> Readings { memory.read(keys) }
+
     func keys(in selection: Selection<AnyKey>) -> KeyPage<AnyKey> {
         let now = memory.now
         let live = memory.table.read { table, _ in table.keys { now < $0.deadline && $0.has(tag: selection.query.tag) }
@@ -20,7 +23,9 @@ final class BoxedMemory<Stored: Hashable & Sendable, Held: Sendable>: Layer {
         return KeyPage(live.map(AnyKey.init).filter(selection.includes))
     }
 
-    func apply(_ mutations: [AnyMutation], _ request: Request) -> [AnyMutation]? { memory.apply(mutations, request) }
+    func apply(_ mutations: consuming [AnyMutation], _ request: Request) -> [AnyMutation]? {
+        memory.apply(mutations, request)
+    }
 
     func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
         try await memory.edit(key, request, editor)

@@ -1,7 +1,7 @@
 import Foundation
 
 extension MemoryLayer {
-    func apply(_ mutations: [AnyMutation], _ request: Request) -> [AnyMutation]? {
+    func apply(_ mutations: consuming [AnyMutation], _ request: Request) -> [AnyMutation]? {
         commit(mutations, request) { _ in request.detector?.isSuperseded != true }
     }
 
@@ -50,17 +50,24 @@ extension MemoryLayer {
 
     /// Lands all of the mutations or, unless `condition` holds under the lock, none. Returns them as stored.
     private func commit(
-        _ mutations: [AnyMutation], _ request: Request, knownCost: Int? = nil, if condition: (borrowing Table) -> Bool
+        _ mutations: consuming [AnyMutation], _ request: Request, knownCost: Int? = nil,
+        if condition: (borrowing Table) -> Bool
     ) -> [AnyMutation]? {
         // The clock and the cost function are user code, so they are asked before the lock is taken.
-        let stored = mutations.map { Mutation(key: $0.key, entry: $0.entry.map { request.stamped($0, at: info.now) }) }
         var (costs, deadline) = (Batch<Int?>(), TimeInterval.infinity)
-        for mutation in stored {
-            let expiry = mutation.entry?.metadata.expiresAt?.timeIntervalSinceReferenceDate
-            let kept = request.carriesCopies && expiry.map({ $0 <= now }) == true ? nil : mutation.entry
-            costs.append(kept.map { knownCost ?? (costOfValue == nil ? 1 : cost(of: $0.value.as())) })
-            if kept != nil, let expiry { deadline = min(deadline, expiry) }
+        for position in 0..<mutations.count {
+            var cost: Int?
+            if let entry = mutations[position].entry.take().map({ request.stamped($0, at: info.now) }) {
+                let expiry = entry.metadata.expiresAt?.timeIntervalSinceReferenceDate ?? .infinity
+                if !request.carriesCopies || expiry == .infinity || now < expiry {
+                    cost = knownCost ?? (costOfValue == nil ? 1 : self.cost(of: entry.value.as()))
+                    deadline = min(deadline, expiry)
+                }
+                mutations[position].entry = entry
+            }
+            costs.append(cost)
         }
+        let stored = mutations
         var deliveries: [Broadcaster<AnyKey, AnyValue>.Delivery] = []
         let landed = compiled.store(
             self, stored, { costs[$0] },

@@ -34,7 +34,7 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         self.compiled = compiled
         costOfValue = cost
         info = LayerInfo(
-            "memory", capabilities: [.listing, .clearing, .metadata, .tags, .atomicBatches],
+            "memory", capabilities: [.listing, .clearing, .metadata, .tags, .atomicBatches], pace: .instant,
             ownHits: { [weak table] in table?.tally ?? 0 })
         timer = ExpiryTimer(for: info)
 
@@ -57,14 +57,15 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     /// Reads all keys as of one moment.
     func read(_ keys: Batch<AnyKey>) -> Readings {
-        var found = table.read { table, _ in keys.map { compiled.use(table, $0) } }
-        for position in found.positions(where: { $0?.metadata.expiresAt != nil }) {
-            if found[position]?.metadata.isExpired(at: info.now) == true { found[position] = nil }
+        let found = table.read { table, _ in keys.map { compiled.use(table, $0) } }
+        return found.map { entry in
+            guard let entry, !entry.metadata.hasDeadline || !entry.metadata.isExpired(at: info.now) else {
+                info.misses.add(1, ordering: .relaxed)
+                return .success(nil)
+            }
+            info.hits.add(1, ordering: .relaxed)
+            return .success(entry)
         }
-        let hits = found.count { $0 != nil }
-        if hits > 0 { info.hits.add(hits, ordering: .relaxed) }
-        if hits < keys.count { info.misses.add(keys.count - hits, ordering: .relaxed) }
-        return found.map { .success($0) }
     }
 
     func unexpired(_ resident: Resident<Key, Value>?) -> AnyEntry? {

@@ -24,7 +24,7 @@ extension SourceLoader {
                 let reply = isGone ? nil : try declaration.read(exchange, at: cursor, sent: payload, known: base)
                 if standing == .current, await value.fill(reply?.entry, .fill(under: fill)) {
                     progress.withLock { $0.replyLanded(ticket, reply) }
-                    loads.supersede([.next])
+                    loads.supersede([AnyKey(Page.next)])
                 }
                 guard let reply else { throw exchange.failure() }
                 return try await value.latest() ?? reply.entry

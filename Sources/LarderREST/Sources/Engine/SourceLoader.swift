@@ -12,7 +12,7 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
     /// Whether the user has named a storage for the value.
     let isKept: Bool
     let progress = Locked(SourceProgress())
-    let loads = SharedLoads<Page, Entry<Value>>()
+    let loads = SharedLoads()
 
     private let editWatch: [Registration]
 
@@ -59,8 +59,8 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
 
     /// Shares the page's load, or starts it.
     func join(_ page: Page, afresh: Bool = false) async throws -> Entry<Value> {
-        let flight = ChangeDetector(for: .load)
-        return try await loads.join(Batch((page, flight)), layer: declaration.client.info, afresh: afresh) { [self] _ in
+        let flight = Miss(AnyKey(page))
+        let loaded = try await loads.join(flight, layer: declaration.client.info, afresh: afresh) { [self] in
             let ticket = progress.withLock { $0.loadBegan() }
             let result = await Result.of {
                 page == .first ? try await loadFirstPage(ticket) : try await loadNextPage(ticket, flight: flight)
@@ -70,8 +70,10 @@ final class SourceLoader<Value: Decodable & Sendable>: Sendable {
             let failure: (any Error)? = if case .failure(let error) = result { error } else { nil }
             progress.withLock { $0.loadEnded(ticket, failure: failure) }
             await value.audience.call()
-            return Batch(result)
-        }[0].get()
+            return try result.get().map(AnyValue.init)
+        }
+        guard let loaded else { throw StorageError(.notFound, layer: declaration.name) }
+        return loaded.map { $0.as() }
     }
 
     /// Within a turn: has all work that began earlier count for nothing.

@@ -5,7 +5,7 @@ extension Data {
     package var jsonDepth: Int {
         // The pointer does not leave the closure. Iterating over `Data` itself is several times slower.
         withUnsafeBytes { bytes in
-            let brackets = bytes.count { $0 == UInt8(ascii: "[") || $0 == UInt8(ascii: "{") }
+            let brackets = bytes.occurrences(of: "[") + bytes.occurrences(of: "{")
             // In UTF-16 and UTF-32, which have a zero near the start, any byte may look like a quote.
             guard brackets > Nesting.safeDepth, !bytes.prefix(4).contains(0) else { return brackets }
             var (depth, deepest, isInString, isEscaped) = (0, 0, false, false)
@@ -21,5 +21,18 @@ extension Data {
             }
             return deepest
         }
+    }
+}
+
+extension UnsafeRawBufferPointer {
+    /// `memchr` takes many bytes at a time, and is only given the rest of this buffer.
+    fileprivate func occurrences(of character: Unicode.Scalar) -> Int {
+        guard var rest = baseAddress else { return 0 }
+        let end = rest + count
+        var found = 0
+        while let next = memchr(rest, Int32(character.value), end - rest) {
+            (rest, found) = (UnsafeRawPointer(next) + 1, found + 1)
+        }
+        return found
     }
 }

@@ -1,0 +1,169 @@
+/// The flight of a ``ReadThrough``. It *claims* its keys in the front, *loads* them, and *keeps* what it has found.
+///
+/// Unchecked: only its own task uses its variable.
+final class Load: SharedLoads.Flight, @unchecked Sendable {
+    private let reader: any ReadThrough
+    private let instantFront: (any InstantLayer)?
+    private let info: LayerInfo
+    private let source: Source
+    /// The run takes it, and changes it in place from step to step.
+    @exclusivity(unchecked) private var readersRequest: Request?
+
+    @inline(__always)
+    init(for reader: some ReadThrough, _ request: consuming Request, from source: Source, onTheSpot: Bool) {
+        (self.reader, instantFront, info) = (reader, reader.instantFront, reader.frontInfo)
+        (readersRequest, self.source) = (request, source)
+        super.init(of: reader.loads, onTheSpot: onTheSpot)
+    }
+
+    // The steps between the waits are not inlined. They would make this frame too large for its task's first slab.
+    override nonisolated(nonsending) func run() async {
+        defer { land() }
+        guard var request = readersRequest.take() else { return }
+        let lacksValues = begin(&request)
+        if info.pace == .instant { info.countLoads(misses.count) } else { await claim() }
+
+        var loaded = misses
+        if isPlain(request) {
+            let chosen = aimAtSource(&request)
+            note(await source.read(loaded.map(\.key), request), for: loaded, request)
+            (request.skipsCopies, request.frontHoldsDeadlines) = chosen
+        } else {
+            loaded = await loadWhatIsStillMissing(request, lacksValues: lacksValues)
+        }
+
+        let keeping = beginKeeping(&loaded, &request)
+        if let instantFront {
+            fill(instantFront, keeping.misses, &request)
+        } else {
+            await fill(keeping.misses, &request)
+        }
+        reader.didKeep(loaded, keeping, request)
+        if sharesMisses(request) { await share(loaded, request) }
+        for miss in misses { miss.finish(in: info) }
+    }
+
+    // MARK: Claiming
+
+    /// Returns whether the look left values out. A copy may have to be written back, and is then needed whole.
+    @inline(never)
+    private func begin(_ request: inout Request) -> Bool {
+        request.sign(by: reader, for: misses)
+        // Others share this load, and each wants the outcome of its own key.
+        request.stopsAtFailure = false
+        if sharesMisses(request) { request.missMemory?.offer(misses, request) }
+        return !exchange(&request.needsValue, with: true)
+    }
+
+    /// A front with an origin of its own shares that origin's misses, which say nothing about this source.
+    @inline(never)
+    private func sharesMisses(_ request: Request) -> Bool { !info.reachesOrigin && request.missMemory != nil }
+
+    private func share(_ loaded: Batch<Miss>, _ request: Request) async { await request.missMemory?.share(loaded) }
+
+    private func claim() async {
+        let (claimed, front) = (misses.only { !$0.isBypassing }, reader.front)
+        info.countLoads(claimed.count)
+        guard claimed.count > 1, info.tiers.contains(where: { $0.capabilities.contains(.sharedUpdates) }) else {
+            for miss in claimed { await front.claim(miss.key, miss, through: Guards()) }
+            return
+        }
+        // The claims are I/O, so they overlap. One that is left out, after a cancellation, must not be filled.
+        let outcomes = await claimed.each(stopsAtFailure: false) { await front.claim($0.key, $0, through: Guards()) }
+        for (miss, outcome) in zip(claimed, outcomes) where outcome.failure != nil { miss.supersede() }
+    }
+
+    // MARK: Loading
+
+    /// Whether neither the front nor another process may know anything of the keys.
+    @inline(never)
+    private func isPlain(_ request: Request) -> Bool {
+        !sharesMisses(request) && !misses.contains { $0.hasCopy || $0.needsSecondLook(forValue: false) }
+    }
+
+    /// Returns the misses that had to be loaded.
+    private func loadWhatIsStillMissing(_ request: Request, lacksValues: Bool) async -> Batch<Miss> {
+        await reader.lookAgain(at: misses.only { $0.needsSecondLook(forValue: lacksValues) }, request)
+        request.missMemory?.adopt(misses, in: info)
+        var request = request
+        _ = aimAtSource(&request)
+        let open = misses.only(where: \.isOpen)
+        let plain = open.only { $0.copy?.metadata.origin.isEmpty != false }
+        if !plain.isEmpty { note(await source.read(plain.map(\.key), request), for: plain, request) }
+        // A copy that its origin may confirm is asked about alone, since the request carries what it said before.
+        let confirmable = open.only(where: \.isOpen)
+        let readings = await confirmable.each(stopsAtFailure: false) { [source, request] in
+            try await source.revalidate($0, request)
+        }
+        note(readings, for: confirmable, request)
+        return open
+    }
+
+    /// Returns what it has replaced, which the front is to get again.
+    private func aimAtSource(_ request: inout Request) -> (skipsCopies: Bool, frontHoldsDeadlines: Bool) {
+        let holdsDeadlines = request.frontHoldsDeadlines || info.capabilities.contains(.metadata)
+        return (
+            exchange(&request.skipsCopies, with: false), exchange(&request.frontHoldsDeadlines, with: holdsDeadlines)
+        )
+    }
+
+    @inline(never)
+    private func note(_ readings: Readings, for asked: Batch<Miss>, _ request: Request) {
+        asked.forEach(with: readings) { $0.loaded($1, taggedBy: request.tagger, in: info) }
+    }
+
+    // MARK: Keeping
+
+    /// Leaves out the loads that failed, and settles whether the others are to be filled and how observers take that.
+    @inline(never)
+    private func beginKeeping(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Keeping {
+        if loaded.contains(where: { $0.failure != nil }) { loaded = loaded.only { $0.failure == nil } }
+        if !loaded.contains(where: { $0.entry?.metadata.isUsable(at: info.now) != false }) { request.isFleeting = true }
+        if let mayFill = request.mayFill, loaded.contains(where: \.needsFill), !mayFill() {
+            for miss in loaded { miss.needsFill = false }
+        }
+        return reader.willKeep(loaded, &request)
+    }
+
+    @inline(never)
+    private func fill(_ front: any InstantLayer, _ unfilled: consuming Batch<Miss>, _ request: inout Request) {
+        while let fills = nextFills(of: &unfilled, &request) {
+            note(front.apply(fills, request), for: &unfilled, request)
+        }
+    }
+
+    /// A fill that fails is reported, and does not fail the read.
+    private func fill(_ unfilled: consuming Batch<Miss>, _ request: inout Request) async {
+        do {
+            while let fills = nextFills(of: &unfilled, &request) {
+                note(try await reader.front.apply(fills, request), for: &unfilled, request)
+            }
+        } catch {
+            info.report(error)
+            request.onLostFill?()
+        }
+    }
+
+    /// Gives up on the keys that have changed, and readies the request to write the others as one batch.
+    private func nextFills(of unfilled: inout Batch<Miss>, _ request: inout Request) -> [AnyMutation]? {
+        if unfilled.contains(where: { !$0.needsFill || $0.isSuperseded }) {
+            let needed = unfilled.only(where: \.needsFill)
+            unfilled = needed.only { !$0.isSuperseded }
+            if unfilled.count < needed.count { request.onLostFill?() }
+        }
+        guard !unfilled.isEmpty else { return nil }
+        request.purpose = .fill
+        request.detector = unfilled.count == 1 ? unfilled[0] : ChangeDetector(joining: Array(unfilled))
+        return unfilled.count == 1 ? [unfilled[0].fill] : unfilled.compactMap(\.fill)
+    }
+
+    /// The front takes all or none, so if a key has changed at the last moment, the others are left to be tried again.
+    private func note(_ stored: [AnyMutation]?, for unfilled: inout Batch<Miss>, _ request: Request) {
+        if let stored {
+            for position in stored.indices { unfilled[position].filled(with: stored[position].entry) }
+        } else {
+            request.onLostFill?()
+        }
+        if stored != nil || !unfilled.contains(where: \.isSuperseded) { unfilled = Batch() }
+    }
+}
