@@ -14,7 +14,7 @@ extension SQLiteStorage {
         }
     }
 
-    /// How many entries there are. One that has expired counts until it is reclaimed, about a second later.
+    /// How many entries there are. One that has expired counts until it is reclaimed, within about a minute.
     ///
     /// - Complexity: O(*n*).
     public func count() async throws -> Int { try await total("SELECT count(*) FROM entries WHERE storage = ?") }
@@ -33,7 +33,7 @@ extension SQLiteStorage {
     @discardableResult
     package func prune() async throws -> Int {
         try await backend.withTier("removing expired entries", writes: true) {
-            try await $0.removeExpired(backend.options)
+            try await $0.removeExpired(backend.options, slack: SweepTime.mostSlack)
         }
     }
 

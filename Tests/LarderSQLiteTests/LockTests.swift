@@ -44,6 +44,21 @@ struct LockTests {
         #expect(try await storage.contains("a") == !isNew)
     }
 
+    @Test("A promotion from a file that is locked against readers waits for the lock, or gives up in time")
+    func lockedPromotion() async throws {
+        try await scratch.run("set", "a", "old")
+        let holder = try await scratch.lock(with: "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        let impatient = MemoryStorage().combined(with: try SQLiteStorage(url: scratch.url, lockTimeout: .zero))
+        let patient = MemoryStorage().combined(with: try SQLiteStorage(url: scratch.url, lockTimeout: .seconds(600)))
+
+        #expect(try await storageError { try await impatient.retrieve(forKey: "a") }?.code == .unavailable)
+        async let value = patient.retrieve(forKey: "a")
+        // The second load is the one with a task of its own.
+        try await eventually { patient.statistics[0].loads == 2 }
+        holder.send(SIGKILL)
+        #expect(try await value == bytes("old"))
+    }
+
     @Test("Waiting writers block no task thread, can be cancelled, and do not share one's failure")
     func waitingWriters() async throws {
         let storage = try SQLiteStorage(url: scratch.url, fileSizeLimit: 500_000, lockTimeout: .seconds(600))

@@ -108,6 +108,26 @@ struct StorageTests {
         try await eventually { try await sqlite.count() == 1 }
     }
 
+    @Test("A rewritten entry ends exactly at its last deadline, and is reclaimed within its slack", arguments: 0..<3)
+    func rewrittenExpiry(way: Int) async throws {
+        let (clock, sqlite) = (TestStorageClock(), try SQLiteStorage(url: scratch.url))
+        let storage = sqlite.withClock(clock)
+        for lifetime in way == 2 ? [600, 9_000, 604] : [600, 602, 604] {
+            try await storage.set(Data(), forKey: "a", expiresIn: .seconds(lifetime), tags: ["t"])
+        }
+
+        clock.advance(by: .seconds(603))
+        try await sqlite.prune()
+        #expect(try await storage.sortedKeys() == ["a"])
+        clock.advance(by: .seconds(1))
+        #expect(try await storage.contains("a") == false)
+        #expect(try await storage.sortedKeys() == [])
+        #expect(try await storage.keys(from: "").collect() == [])
+        if way == 0 { try await sqlite.prune() }
+        if way == 1 { clock.advance(by: .seconds(11)) }
+        try await eventually { try await sqlite.count() == 0 }
+    }
+
     @Test("What expired while the file was closed is reclaimed")
     func expiryAfterReopening() async throws {
         let (clock, first) = (TestStorageClock(now: Date() + 86_400), try SQLiteStorage(url: scratch.url))

@@ -32,6 +32,7 @@ final class Connection: @unchecked Sendable {
                 if let owner { Unmanaged<Connection>.fromOpaque(owner).takeUnretainedValue().logPages = Int(pages) }
                 return SQLITE_OK
             }, Unmanaged.passUnretained(self).toOpaque())
+        try check(SweepTime.defineDeadline(on: opened))
         try execute("PRAGMA trusted_schema = OFF")
     }
 

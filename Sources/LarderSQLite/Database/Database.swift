@@ -51,6 +51,7 @@ final class Database: Sendable {
                 let current = wait ?? LockWait()
                 guard wait == nil || current.elapsed < options.lockTimeout else { throw error }
                 wait = current
+                try SharedLoads.willWait()
                 try await SystemClock().sleep(until: Date().adding(current.nextPause))
             }
         }

@@ -147,8 +147,8 @@ final class WriteQueue: Sendable {
             }
             writer.tendLog()
             guard answers.count > 1 else { return answers[0]() }
-            // Waking a task costs as much as its statements, and the next group is waiting for this thread.
-            Worker.detach { for answer in answers { answer() } }
+            // Waking a task and freeing its job cost as much as its statements, and the next group waits for this thread.
+            Worker.detach { withExtendedLifetime(group) { for answer in answers { answer() } } }
         } catch {
             guard group.count > 1 else { return group[0].fail(error) }
             for job in group { job.runsAlone = true }

@@ -79,7 +79,7 @@ struct EntryReader {
         if let tag = query.tag {
             rows = try connection.all(
                 """
-                SELECT id, key, expires_at, size FROM tags CROSS JOIN entries ON id = entry
+                SELECT id, key, deadline(expires_at, metadata), size FROM tags CROSS JOIN entries ON id = entry
                 WHERE tags.storage = ? AND tag = ? AND entry > ? ORDER BY entry LIMIT ?
                 """, storage, .bytes(tag.nfcBytes), .integer(last?.id ?? 0), .count(Self.pageLength),
                 read: EntryRow.init)
@@ -87,7 +87,7 @@ struct EntryReader {
             // The next key after `k` is at least `k` and a zero byte, and no UTF-8 has the byte 0xFF.
             rows = try connection.all(
                 """
-                SELECT id, key, expires_at, size FROM entries
+                SELECT id, key, deadline(expires_at, metadata), size FROM entries
                 WHERE storage = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?
                 """, storage, .bytes(last.map { $0.key + [0] } ?? prefix), .bytes(prefix + [0xFF]),
                 .count(Self.pageLength), read: EntryRow.init)
@@ -98,33 +98,36 @@ struct EntryReader {
     /// The first keys of a range, in its order.
     ///
     /// A deadline is in its entry's row, which is another page to read for each key. So the statements first ask, once,
-    /// whether any entry has expired.
+    /// whether any entry may have expired.
     func keys(in range: KeyRange, limit: Int, unexpiredAt now: Date) throws -> [String] {
         let ascending: StaticString = """
             SELECT key FROM entries WHERE storage = ?1 AND key >= ?2 AND key < ?3 AND CASE
-                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4)
-                THEN expires_at IS NULL OR expires_at > ?4 ELSE 1 END
+                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4 + ?6)
+                THEN expires_at IS NULL OR deadline(expires_at, metadata) > ?4 ELSE 1 END
             ORDER BY key LIMIT ?5
             """
         let descending: StaticString = """
             SELECT key FROM entries WHERE storage = ?1 AND key >= ?2 AND key < ?3 AND CASE
-                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4)
-                THEN expires_at IS NULL OR expires_at > ?4 ELSE 1 END
+                WHEN EXISTS (SELECT 1 FROM entries WHERE storage = ?1 AND expires_at <= ?4 + ?6)
+                THEN expires_at IS NULL OR deadline(expires_at, metadata) > ?4 ELSE 1 END
             ORDER BY key DESC LIMIT ?5
             """
         return try connection.all(
             range.order == .forward ? ascending : descending, storage, .bytes(range.lowerBound.nfcBytes),
-            .bytes(range.upperBound?.nfcBytes ?? [0xFF]), .date(now), .count(limit)
+            .bytes(range.upperBound?.nfcBytes ?? [0xFF]), .date(now), .count(limit), .real(SweepTime.mostSlack)
         ) { try $0.string(0) }
     }
 
-    func expiredRows(at now: Date, limit: Int) throws -> [EntryRow] {
+    /// - Parameter slack: How far past `now` to look among the sweep times. Only the most finds every expired entry.
+    func expiredRows(at now: Date, slack: TimeInterval = 0, limit: Int) throws -> [EntryRow] {
         try connection.all(
-            "SELECT id, key, expires_at, size FROM entries WHERE storage = ? AND expires_at <= ? LIMIT ?",
-            storage, .date(now), .count(limit), read: EntryRow.init)
+            """
+            SELECT id, key, expires_at, size FROM entries
+            WHERE storage = ?1 AND expires_at <= ?2 + ?3 AND min(expires_at, deadline(expires_at, metadata)) <= ?2 LIMIT ?4
+            """, storage, .date(now), .real(slack), .count(limit), read: EntryRow.init)
     }
 
-    func earliestDeadline() throws -> Date? {
+    func earliestSweepTime() throws -> Date? {
         try connection.first(
             "SELECT expires_at FROM entries WHERE storage = ? AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1",
             storage

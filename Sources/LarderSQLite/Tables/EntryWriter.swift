@@ -66,7 +66,7 @@ struct EntryWriter {
         return condition.isMet(by: try reader.metadata(forKey: key).flatMap { $0.isExpired(at: now) ? nil : $0 })
     }
 
-    mutating func apply(_ change: RowChange) throws {
+    private mutating func apply(_ change: RowChange, at now: Date) throws {
         // Even the removal of an absent key is logged, since others may have a copy of it, or be loading one.
         if audience == .watchers || !change.isFill { try log(change.key) }
         let found = try reader.row(forKey: change.key)
@@ -75,16 +75,20 @@ struct EntryWriter {
             if let old { try drop(old) }
             return
         }
-        let deadline = SQLArgument.date(entry.metadata.expiresAt)
         if let old {
+            // SQLite rewrites the index of every column that is set, even to the value that it has.
+            let time = SweepTime.afterRewrite(old.expiresAt, deadline: entry.metadata.expiresAt, at: now)
             try connection.run(
-                "UPDATE entries SET expires_at = ?, size = ?, metadata = ?, value = ? WHERE id = ?",
-                deadline, .count(change.size), .bytes(change.metadata), .data(entry.value), .integer(old.id))
+                time == old.expiresAt
+                    ? "UPDATE entries SET size = ?2, metadata = ?3, value = ?4 WHERE id = ?5"
+                    : "UPDATE entries SET expires_at = ?1, size = ?2, metadata = ?3, value = ?4 WHERE id = ?5",
+                .date(time), .count(change.size), .bytes(change.metadata), .data(entry.value), .integer(old.id))
             if found?.hasTags == true { try removeTags(of: old) }
         } else {
             try connection.run(
                 "INSERT INTO entries (storage, key, expires_at, size, metadata, value) VALUES (?, ?, ?, ?, ?, ?)",
-                storage, .bytes(change.key), deadline, .count(change.size), .bytes(change.metadata), .data(entry.value))
+                storage, .bytes(change.key), .date(entry.metadata.expiresAt), .count(change.size),
+                .bytes(change.metadata), .data(entry.value))
         }
         let id = old?.id ?? connection.lastInsertedID
         for tag in entry.metadata.tags {
@@ -95,8 +99,8 @@ struct EntryWriter {
         books.noteWrite(of: LedgerEntry(id: id, name: change.key, size: change.size))
     }
 
-    /// New keys come in runs, as in an import, and one statement then does for each where ``apply(_:)`` takes two.
-    mutating func apply(batch changes: [RowChange]) throws {
+    /// New keys come in runs, as in an import, and one statement then does for each where ``apply(_:at:)`` takes two.
+    mutating func apply(batch changes: [RowChange], at now: Date) throws {
         var nextTry = 1
         var endOfRun = 0
         for number in changes.indices where number >= endOfRun {
@@ -108,7 +112,7 @@ struct EntryWriter {
                 // This bounds what the tries cost a batch of keys that are all there.
                 nextTry = number + 8 * Self.runLength
             }
-            try apply(changes[number])
+            try apply(changes[number], at: now)
         }
     }
 
@@ -165,8 +169,8 @@ struct EntryWriter {
     }
 
     /// Returns what it dropped.
-    mutating func dropExpired(at now: Date, limit: Int) throws -> [EntryRow] {
-        let rows = try reader.expiredRows(at: now, limit: limit)
+    mutating func dropExpired(at now: Date, slack: TimeInterval = 0, limit: Int) throws -> [EntryRow] {
+        let rows = try reader.expiredRows(at: now, slack: slack, limit: limit)
         for row in rows { try drop(row) }
         return rows
     }

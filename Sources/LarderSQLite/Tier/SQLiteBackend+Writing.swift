@@ -59,16 +59,15 @@ extension SQLiteBackend: ImmediateBackend {
     private func apply(
         _ changes: [RowChange], to tier: Tier, at now: Date, with writer: inout EntryWriter
     ) throws -> Int {
-        // This keeps a file tidy even if no process that writes it lives long enough for a sweep.
-        let expired = changes.earliestDeadline == nil ? [] : try writer.dropExpired(at: now, limit: 2 * changes.count)
+        let expired = changes.earliestDeadline == nil ? 0 : try tier.tidy(upTo: 2 * changes.count, at: now, &writer)
         guard let limit = options.sizeLimit else {
-            try writer.apply(batch: changes)
-            return expired.count
+            try writer.apply(batch: changes, at: now)
+            return expired
         }
         try writer.startMeasuring()
         return try tier.catchingUp(with: writer.reader) {
-            try writer.apply(batch: changes)
-            return try expired.count + writer.evict(toFit: limit, at: now)
+            try writer.apply(batch: changes, at: now)
+            return try expired + writer.evict(toFit: limit, at: now)
         }
     }
 

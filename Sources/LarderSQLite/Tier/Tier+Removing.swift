@@ -42,15 +42,25 @@ extension Tier {
         if query == KeyQuery() || freed >= Self.worthTrimming { try await trimLog(options) }
     }
 
+    /// Drops a few expired entries within a write, and returns how many. That keeps a file tidy even if no process that
+    /// writes it lives long enough for a sweep. Having found none, it does not look again in the same second.
+    func tidy(upTo limit: Int, at now: Date, _ writer: inout EntryWriter) throws -> Int {
+        let second = now.timeIntervalSinceReferenceDate.rounded(.down)
+        guard lastTidySecond.withLock({ $0 != second }) else { return 0 }
+        let count = try writer.dropExpired(at: now, limit: limit).count
+        if count == 0 { lastTidySecond.withLock { $0 = second } }
+        return count
+    }
+
     /// Returns how many entries it removed.
-    func removeExpired(_ options: SQLiteOptions) async throws -> Int {
+    func removeExpired(_ options: SQLiteOptions, slack: TimeInterval = 0) async throws -> Int {
         let now = context.now
         var (count, freed) = (0, 0)
-        while let deadline = try await read(options, { try $0.earliestDeadline() }), deadline <= now {
+        while let time = try await read(options, { try $0.earliestSweepTime() }), time <= now + slack {
             try Task.checkCancellation()
             if isClosed.load(ordering: .relaxed) { break }
             let rows = try await remove(options) {
-                try $0.dropExpired(at: now, limit: EntryReader.pageLength)
+                try $0.dropExpired(at: now, slack: slack, limit: EntryReader.pageLength)
             }
             guard !rows.isEmpty else { break }
             context.reportEvictions(rows.count)
@@ -75,7 +85,7 @@ extension Tier {
     private func sweep(_ options: SQLiteOptions, at now: Date) async -> Date? {
         do {
             _ = try await removeExpired(options)
-            return try await read(options) { try $0.earliestDeadline() }
+            return try await read(options) { try $0.earliestSweepTime() }
         } catch is Suspension.Refusal {
             database.writes.suspension.whenResumed { [weak expiryTimer] in expiryTimer?.schedule(for: .distantPast) }
             return nil

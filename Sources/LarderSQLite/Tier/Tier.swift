@@ -9,6 +9,7 @@ final class Tier: Sendable {
     let expiryTimer: ExpiryTimer
     let watcher: ChangeWatcher
     let isSweeping = Atomic(false)
+    let lastTidySecond = Locked<TimeInterval?>(nil)
     let isClosed = Atomic(false)
     /// By row id. They are opened with the first storage that has a size limit.
     let books = Books<Int64>()
@@ -21,7 +22,9 @@ final class Tier: Sendable {
     init(_ database: Database, _ options: SQLiteOptions) {
         self.database = database
         name = options.name
-        context = BackendContext(name: options.layer, capabilities: options.capabilities)
+        // A database in memory is read through its queue of writes.
+        let pace: Pace = database.file == nil ? .waiting : .local
+        context = BackendContext(name: options.layer, capabilities: options.capabilities, pace: pace)
         expiryTimer = ExpiryTimer(for: context.info)
         watcher = ChangeWatcher(context)
         books.showSize(in: context.info)
