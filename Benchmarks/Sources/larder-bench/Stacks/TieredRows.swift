@@ -6,9 +6,19 @@ import Synchronization
 /// A memory over a tier of JSON, against the bare tier with a coder and a dictionary beside it.
 let tieredRows: [Row] =
     rows("disk") { DiskStorage(directory: try Scratch.makeFolder(), sizeLimit: $0 ? 1 << 30 : nil).asStorage() }
-    + rows("sqlite") { _ in try SQLiteStorage(url: Scratch.makeFolder().appending(path: "db")).asStorage() }
+    + rows("sqlite", makeDatabase) + [
+        Row("stack.sqlite.set.new", "a set of a new key, which also files its deadline in an index") {
+            let scenario = try await TieredScenario(makeDatabase)
+            return try await $0.timeRatio(
+                of: scenario.workload(scenario.insert), to: scenario.workload(scenario.insertByHand))
+        }
+    ]
 
 typealias MakeTier = @Sendable (_ isInStack: Bool) throws -> Storage<String, Data>
+
+@Sendable private func makeDatabase(isInStack _: Bool) throws -> Storage<String, Data> {
+    try SQLiteStorage(url: Scratch.makeFolder().appending(path: "db")).asStorage()
+}
 
 private func rows(_ tier: String, _ make: @escaping MakeTier) -> [Row] {
     [
@@ -38,6 +48,7 @@ final class TieredScenario: Sendable {
     }
 
     private let keys = makeKeys(3_000)
+    private let rounds = Atomic(0)
     private let recipe = Recipe()
     private let memory = MemoryStorage<String, Recipe>(countLimit: 5_000)
     private let stack: Storage<String, Recipe>
@@ -56,11 +67,24 @@ final class TieredScenario: Sendable {
         Workload(operations: keys.count, run: run)
     }
 
-    func set() async throws {
+    func set() async throws { try await set(keys) }
+
+    func setByHand() async throws { try await setByHand(keys) }
+
+    func insert() async throws { try await set(newKeys()) }
+
+    func insertByHand() async throws { try await setByHand(newKeys()) }
+
+    private func newKeys() -> [String] {
+        let round = rounds.add(1, ordering: .relaxed).newValue
+        return keys.map { "\(round)/\($0)" }
+    }
+
+    private func set(_ keys: [String]) async throws {
         for key in keys { try await stack.set(recipe, forKey: key) }
     }
 
-    func setByHand() async throws {
+    private func setByHand(_ keys: [String]) async throws {
         for key in keys {
             try await bare.set(encoder.encode(recipe), forKey: key)
             table.withLock { $0[key] = recipe }
