@@ -1,78 +1,111 @@
-/// An array that keeps its first element in line, so that a single key travels the batch path without an allocation.
-package struct Batch<Element>: RandomAccessCollection, MutableCollection {
-    private var head: Element?
-    /// Nil rather than empty, since even an empty array is retained and released with every copy.
-    private var tail: [Element]?
+/// An array that keeps a lone element in line, so that a single key travels the batch path without an allocation.
+package enum Batch<Element>: RandomAccessCollection, MutableCollection {
+    case empty
+    case one(Element)
+    /// At least two.
+    case many([Element])
 
-    package struct Iterator: IteratorProtocol {
-        fileprivate var head: Element?
-        fileprivate var tail: IndexingIterator<[Element]>?
+    package init() { self = .empty }
 
-        @inline(__always)
-        package mutating func next() -> Element? { head.take() ?? tail?.next() }
-    }
-
-    package init() {}
-
-    package init(_ element: consuming Element) { head = .some(element) }
+    package init(_ element: consuming Element) { self = .one(element) }
 
     package init(of elements: some Sequence<Element>) {
+        self = .empty
         for element in elements { append(element) }
     }
 
-    package var count: Int { head == nil ? 0 : 1 + (tail?.count ?? 0) }
-    package var isEmpty: Bool { head == nil }
+    @inline(__always)
+    package var count: Int {
+        switch self {
+        case .empty: 0
+        case .one: 1
+        case .many(let all): all.count
+        }
+    }
+
+    package var isEmpty: Bool { if case .empty = self { true } else { false } }
     package var startIndex: Int { 0 }
     package var endIndex: Int { count }
 
     package subscript(index: Int) -> Element {
-        get { if index == 0, let head { head } else { (tail ?? [])[index - 1] } }
-        set { if index == 0 { head = .some(newValue) } else { tail?[index - 1] = newValue } }
+        get {
+            switch self {
+            case .one(let element) where index == 0: element
+            case .many(let all): all[index]
+            default: preconditionFailure("Index out of range")
+            }
+        }
+        set { if count == 1, index == 0 { self = .one(newValue) } else { changeArray { $0[index] = newValue } } }
     }
 
     @inline(__always)
-    package func makeIterator() -> Iterator { Iterator(head: head, tail: tail?.makeIterator()) }
-
     package mutating func append(_ element: Element) {
-        if head == nil { head = .some(element) } else if tail?.append(element) == nil { tail = [element] }
+        if isEmpty { self = .one(element) } else { changeArray { $0.append(element) } }
+    }
+
+    /// The array is taken out, so that it is changed in place.
+    private mutating func changeArray(_ change: (inout [Element]) -> Void) {
+        var all: [Element]
+        if case .many(let elements) = self { all = elements } else { all = Array(self) }
+        self = .empty
+        change(&all)
+        self = .many(all)
     }
 
     // These borrow the elements, where an iterator would retain each.
 
     @inline(__always)
     package func map<Other>(_ transform: (Element) throws -> Other) rethrows -> Batch<Other> {
-        guard let head else { return Batch<Other>() }
-        var mapped = Batch<Other>(try transform(head))
-        if let tail { mapped.tail = try tail.map(transform) }
-        return mapped
+        switch self {
+        case .empty: .empty
+        case .one(let element): .one(try transform(element))
+        case .many(let all): .many(try all.map(transform))
+        }
+    }
+
+    @inline(__always)
+    package func visit(_ body: (Element) -> Void) {
+        switch self {
+        case .empty: break
+        case .one(let element): body(element)
+        case .many(let all): for element in all { body(element) }
+        }
     }
 
     @inline(__always)
     package func contains(where isSought: (Element) -> Bool) -> Bool {
-        head.map(isSought) == true || tail?.contains(where: isSought) == true
+        switch self {
+        case .empty: false
+        case .one(let element): isSought(element)
+        case .many(let all): all.contains(where: isSought)
+        }
     }
 
     @inline(__always)
     package func only(where isIncluded: (Element) -> Bool) -> Batch {
-        guard tail != nil else { return head.map(isIncluded) == true ? self : Batch() }
-        return Batch(of: filter(isIncluded))
+        guard case .one(let element) = self else { return Batch(of: filter(isIncluded)) }
+        return isIncluded(element) ? self : .empty
     }
 
     /// The positions of the elements that `isIncluded`.
-    @inline(__always)
     package func positions(where isIncluded: (Element) -> Bool) -> Batch<Int> {
-        var positions = head.map(isIncluded) == true ? Batch<Int>(0) : Batch<Int>()
-        guard let tail else { return positions }
-        for position in tail.indices where isIncluded(tail[position]) { positions.append(position + 1) }
+        var positions = Batch<Int>()
+        for position in indices where isIncluded(self[position]) { positions.append(position) }
         return positions
     }
 
     /// Pairs each element with the one at its position in `others`, which must be as long.
     @inline(__always)
+    package func map<Other, Mapped>(with others: Batch<Other>, _ transform: (Element, Other) -> Mapped) -> Batch<Mapped>
+    {
+        if case .one(let element) = self, case .one(let other) = others { return .one(transform(element, other)) }
+        return isEmpty ? .empty : .many(zip(self, others).map(transform))
+    }
+
+    @inline(__always)
     package func forEach<Other>(with others: Batch<Other>, _ body: (Element, Other) -> Void) {
-        if let head, let other = others.head { body(head, other) }
-        guard let tail, let others = others.tail else { return }
-        for position in tail.indices { body(tail[position], others[position]) }
+        if case .one(let element) = self, case .one(let other) = others { return body(element, other) }
+        for position in indices { body(self[position], others[position]) }
     }
 
     /// The elements at `positions`, which must rise. Assigning takes one for each.

@@ -51,7 +51,7 @@ package struct Request: Sendable {
         package var excuses: (@Sendable (any Error) -> Bool)?
     }
 
-    private final class TermsBox: Sendable {
+    final class TermsBox: Sendable {
         let terms: Terms
 
         init(_ terms: Terms) { self.terms = terms }
@@ -81,6 +81,8 @@ package struct Request: Sendable {
     package var needsValue = true
     /// For a batch read: whether the reader gives up at the first key that fails, so that the rest need not be read.
     package var stopsAtFailure = false
+    /// False for a load on the spot. A tier that would have to wait throws `CancellationError`, and is asked again.
+    var mayWait = true
     /// For the read that seeds an update: whether it goes straight to the backs of the `combined` stacks in front.
     var skipsCopies = false
     /// For an update: whether a `backed` layer above will read through if the key is missing.
@@ -121,10 +123,10 @@ package struct Request: Sendable {
         if staleness != Staleness() { self.staleness = self.staleness.union(staleness) }
     }
 
-    /// Takes the terms of `other`, which allocates nothing, and returns true, unless it has terms of its own.
-    mutating func adoptTerms(of other: borrowing Request) -> Bool {
+    /// Takes `terms`, which allocates nothing, and returns true, unless it has terms of its own.
+    mutating func adopt(_ terms: TermsBox) -> Bool {
         guard box == nil else { return false }
-        box = other.box
+        box = terms
         return true
     }
 
@@ -156,11 +158,21 @@ package struct Request: Sendable {
 
     /// The entry as a tier stores it at `now`, with its version and deadline settled.
     package func stamped<Value>(_ entry: Entry<Value>, at now: @autoclosure () -> Date) -> Entry<Value> {
-        var (entry, metadata) = (entry, entry.metadata)
-        if !carriesCopies || metadata.version == nil { metadata.version = EntryMetadata.makeVersion() }
-        self.lifetime?.apply(to: &metadata, isCopy: carriesCopies, grace: self.staleness.grace, at: now())
-        entry.notes.details = EntryDetails(metadata)
+        var entry = entry
+        if let details = stamp(for: entry.notes.details, at: now()) { entry.notes.details = details }
         return entry
+    }
+
+    /// Nil if the details stay as they are, as a copy's mostly do.
+    func stamp(for details: EntryDetails?, at now: @autoclosure () -> Date) -> EntryDetails? {
+        var metadata = details?.metadata ?? EntryMetadata()
+        let needsVersion = !carriesCopies || metadata.version == nil
+        if needsVersion { metadata.version = EntryMetadata.makeVersion() }
+        let isDated = box.flatMap { box in
+            box.terms.lifetime?.apply(to: &metadata, isCopy: carriesCopies, grace: box.terms.staleness.grace, at: now())
+        }
+        if case .stored = details?.provenance, !needsVersion, isDated != true { return nil }
+        return EntryDetails(metadata)
     }
 }
 

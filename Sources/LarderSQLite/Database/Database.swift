@@ -38,7 +38,7 @@ final class Database: Sendable {
 
     /// Runs `body`, which only reads. In the rare case that readers are locked out, the task sleeps and tries again.
     func read<Output: Sendable>(
-        _ options: SQLiteOptions, _ body: @escaping @Sendable (Connection) throws -> Output
+        _ options: SQLiteOptions, mayWait: Bool = true, _ body: @escaping @Sendable (Connection) throws -> Output
     ) async throws -> Output {
         guard let readers else { return try await writes.write(CommitOptions(), timeout: options.lockTimeout, body) }
         try anchor?.requireHeld()
@@ -51,7 +51,7 @@ final class Database: Sendable {
                 let current = wait ?? LockWait()
                 guard wait == nil || current.elapsed < options.lockTimeout else { throw error }
                 wait = current
-                try SharedLoads.willWait()
+                guard mayWait else { throw CancellationError() }
                 try await SystemClock().sleep(until: Date().adding(current.nextPause))
             }
         }

@@ -62,10 +62,10 @@ final class SQLiteBackend: ProbingBackend, LoggingBackend {
 
     // MARK: Reading
 
-    func read(_ key: String, options _: ReadOptions) async throws -> Entry<Data>? {
+    func read(_ key: String, options reading: ReadOptions) async throws -> Entry<Data>? {
         let bytes = try storedBytes(of: key)
         return try await withTier("reading", key: key) { tier in
-            use(try await tier.read(options) { try $0.entry(forKey: bytes) }, in: tier)
+            use(try await tier.read(options, mayWait: reading.mayWait) { try $0.entry(forKey: bytes) }, in: tier)
         }
     }
 
@@ -104,7 +104,6 @@ final class SQLiteBackend: ProbingBackend, LoggingBackend {
 
     func use(_ found: (id: Int64, entry: Entry<Data>)?, in tier: Tier) -> Entry<Data>? {
         guard let (id, entry) = found else { return nil }
-        if entry.metadata.expiresAt != nil, entry.metadata.isExpired(at: context.now) { return nil }
         tier.noteUse(of: id)
         return entry
     }

@@ -31,9 +31,9 @@ final class Tier: Sendable {
     }
 
     func read<Output: Sendable>(
-        _ options: SQLiteOptions, _ body: @escaping @Sendable (EntryReader) throws -> Output
+        _ options: SQLiteOptions, mayWait: Bool = true, _ body: @escaping @Sendable (EntryReader) throws -> Output
     ) async throws -> Output {
-        try await database.read(options) { [name] in try body(EntryReader($0, storage: name)) }
+        try await database.read(options, mayWait: mayWait) { [name] in try body(EntryReader($0, storage: name)) }
     }
 
     func write<Output: Sendable>(

@@ -54,6 +54,22 @@ struct SharedLoadTests {
         #expect(ranOnWorker.withLock { $0 } == [false])
     }
 
+    @Test("A write that overtakes a fill of memory at the last moment does not wait for it, and is not undone")
+    func overtakenFill() async throws {
+        let (back, overtake) = (MemoryStorage<String, Int>(), Locked<(@Sendable () throws -> Void)?>(nil))
+        try await back.set(1, forKey: "a")
+        // The cost is asked within the fill, just before that takes the memory's lock.
+        let front = MemoryStorage<String, Int>(costLimit: 10) { _ in
+            #expect(throws: Never.self) { try overtake.withLock { $0.take() }?() }
+            return 1
+        }
+        let stack = front.combined(with: back)
+        overtake.withLock { $0 = { try stack.makeSyncStorage().set(2, forKey: "a") } }
+
+        #expect(try await stack.retrieve(forKey: "a") == 1)
+        #expect(try await front.retrieve(forKey: "a") == 2)
+    }
+
     @Test("1,000 concurrent misses make one load, however they fall around its end", arguments: 0..<3)
     func oneLoad(route: Int) async throws {
         let tiers = MemoryStorage<String, Int>().combined(with: PuppetTier())

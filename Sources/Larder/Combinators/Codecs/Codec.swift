@@ -22,22 +22,7 @@ package struct Codec<Key: Hashable & Sendable, Stored: Sendable, Value: Sendable
     }
 
     fileprivate func layer(over base: Stack<Key, Stored>) -> AnyLayer {
-        let tier = base.layer.info.tierName
-        return MapValuesLayer(
-            base, name: name, isCheap: isCheap, decode: decode.map { Self.namingFailures(of: $0, tier: tier) },
-            encode: encode.map { Self.namingFailures(of: $0, tier: tier) })
-    }
-
-    private static func namingFailures<Input, Output>(
-        of convert: @escaping @Sendable (Input, Key) throws -> Output, tier: String
-    ) -> @Sendable (Input, Key) throws -> Output {
-        { input, key in
-            do {
-                return try convert(input, key)
-            } catch let failure as CodecFailure {
-                throw failure.error(forKey: key, layer: tier)
-            }
-        }
+        MapValuesLayer(base, name: name, isCheap: isCheap, decode: decode, encode: encode)
     }
 }
 

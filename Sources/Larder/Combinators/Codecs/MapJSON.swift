@@ -105,16 +105,21 @@ extension Codec where Stored == Data, Value == [String: JSONValue] {
 extension Data {
     /// Lets `decode` read these bytes, and tells a syntax error from JSON of the wrong shape.
     func parseJSON<Value>(with decode: (Data) throws -> Value) throws -> Value {
-        let json = try jsonInUTF8()
         do {
+            if isShallowUTF8 { return try decode(self) }
+            let json = try jsonInUTF8()
             return try Nesting.decode(depth: json.jsonDepth) { try decode(json) }
-        } catch DecodingError.dataCorrupted(let context) where context.debugDescription.contains("not valid JSON") {
-            throw syntaxError
+        } catch {
+            throw syntaxError(behind: error) ?? error
         }
     }
 
     /// Where these bytes are not JSON, and why. Foundation's own account of that quotes them.
-    private var syntaxError: MalformedBytes {
-        Result { try JSONValue(parsing: self) }.failure as? MalformedBytes ?? MalformedBytes("it is not valid JSON")
+    @inline(never)
+    private func syntaxError(behind error: any Error) -> MalformedBytes? {
+        guard case DecodingError.dataCorrupted(let context) = error, context.debugDescription.contains("not valid JSON")
+        else { return nil }
+        return Result { try JSONValue(parsing: self) }.failure as? MalformedBytes
+            ?? MalformedBytes("it is not valid JSON")
     }
 }

@@ -29,17 +29,15 @@ private final class ExpiringLayer: ForwardingLayer {
     let base: AnyLayer
 
     private let lifetime: Lifetime
-    /// A request that has the lifetime as its only term, as most will.
-    private let plain: Request
+    /// The terms of most requests: the lifetime alone.
+    private let terms: Request.TermsBox
 
     init(_ base: AnyLayer, _ lifetime: Lifetime) {
         let name = "expiring(after: \(lifetime.duration)\(lifetime.isSliding ? ", sliding" : ""))"
         info = LayerInfo(name, over: [base.info], lifetime: lifetime, pace: base.info.pace)
         self.base = base
         self.lifetime = lifetime
-        var plain = Request()
-        plain.lifetime = lifetime
-        self.plain = plain
+        terms = Request.TermsBox(Request.Terms(lifetime: lifetime))
     }
 
     var shortcuts: Shortcuts { base.shortcuts.hitOnly }
@@ -47,11 +45,17 @@ private final class ExpiringLayer: ForwardingLayer {
     func peek(_ key: AnyKey) -> AnyEntry? { base.peek(key) }
 
     nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
-        let readings: Readings
-        do { readings = await base.read(keys, try limited(request)) } catch { return keys.map { _ in .failure(error) } }
-        // An entry from a layer that holds no deadline gets one as it passes, for the tier in front to keep.
-        guard !info.capabilities.contains(.metadata) else { return readings }
-        return readings.map { reading in
+        guard info.capabilities.contains(.metadata) else { return await readAndDate(keys, request) }
+        var request = request
+        addLifetime(to: &request)
+        return await base.read(keys, request)
+    }
+
+    /// An entry from a layer that holds no deadline gets one as it passes, for the tier in front to keep.
+    private func readAndDate(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
+        var limited = request
+        do { try limit(&limited) } catch { return keys.map { _ in .failure(error) } }
+        return await base.read(keys, limited).map { reading in
             guard var answer = reading.failure as? NotModified else {
                 return reading.map { $0.map { dated($0, request) } }
             }
@@ -61,20 +65,26 @@ private final class ExpiringLayer: ForwardingLayer {
     }
 
     nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws -> [AnyMutation]? {
-        try await base.apply(mutations, mutations.allSatisfy { $0.entry == nil } ? request : limited(request))
+        var request = request
+        if mutations.contains(where: { $0.entry != nil }) { try limit(&request) }
+        return try await base.apply(mutations, request)
     }
 
     func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {
-        try await base.edit(key, limited(request), editor)
+        var request = request
+        try limit(&request)
+        return try await base.edit(key, request, editor)
     }
 
     func observe(_ key: AnyKey?, _ observer: AnyObserver) -> [Registration] { base.observe(key, observer) }
 
-    private func limited(_ request: Request) throws -> Request {
+    private func limit(_ request: inout Request) throws {
         if !request.frontHoldsDeadlines { try info.require(.metadata) }
-        var request = request
-        if !request.adoptTerms(of: plain) { request.lifetime = .shorter(request.lifetime, lifetime) }
-        return request
+        addLifetime(to: &request)
+    }
+
+    private func addLifetime(to request: inout Request) {
+        if !request.adopt(terms) { request.lifetime = .shorter(request.lifetime, lifetime) }
     }
 
     private func dated<Wrapped>(_ entry: Entry<Wrapped>, _ request: Request) -> Entry<Wrapped> {

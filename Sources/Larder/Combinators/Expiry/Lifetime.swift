@@ -23,10 +23,15 @@ package struct Lifetime: Sendable {
     /// Sets the deadline if there is none. A copy's deadline may also be brought forward, but never put off.
     ///
     /// With a `grace`, the entry goes stale at the deadline, and is kept for that much longer.
-    package func apply(to metadata: inout EntryMetadata, isCopy: Bool, grace: Duration = .zero, at now: Date) {
+    ///
+    /// - Returns: Whether it has changed anything.
+    @discardableResult
+    package func apply(
+        to metadata: inout EntryMetadata, isCopy: Bool, grace: @autoclosure () -> Duration = .zero, at now: Date
+    ) -> Bool {
         let deadline = now.addingTimeInterval(seconds * (1 - jitter * Self.draw(for: metadata)))
         let existing = metadata.expiresAt
-        guard existing.map({ isCopy && deadline < $0 }) ?? true else { return }
+        guard existing.map({ isCopy && deadline < $0 }) ?? true else { return false }
         // Sliding would carry a copy past the fixed deadline of its original.
         let slides = isSliding && (existing == nil || metadata.slidingLifetime != nil)
         metadata.slidingLifetime = slides ? duration : nil
@@ -34,9 +39,11 @@ package struct Lifetime: Sendable {
         if !slides, !metadata.isPlain, let date = metadata.terms.freshIfSuitedUntil, deadline < date {
             metadata.terms.freshIfSuitedUntil = deadline
         }
-        guard grace > .zero, !slides else { return }
+        let grace = grace()
+        guard grace > .zero, !slides else { return true }
         metadata.freshUntil = min(metadata.freshUntil ?? deadline, deadline)
         metadata.expiresAt = min(deadline.adding(grace), existing ?? .distantFuture)
+        return true
     }
 
     /// A number from 0 to 1. It comes from the version, so that an entry and its copies draw the same.

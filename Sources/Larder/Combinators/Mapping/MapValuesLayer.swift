@@ -42,11 +42,12 @@ package final class MapValuesLayer: ForwardingLayer {
     }
 
     package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
-        var readings = await base.read(keys, forBase(request))
-        for position in keys.indices {
-            readings[position] = Result { try readings[position].get().map { try decoded($0, keys[position]) } }
+        let suitsBase = request.needsValue && request.tagger == nil
+        let readings = await suitsBase ? base.read(keys, request) : base.read(keys, forBase(request))
+        return keys.map(with: readings) { key, reading in
+            guard case .success(let entry?) = reading else { return reading }
+            return Result { try decoded(entry, key) }
         }
-        return readings
     }
 
     package nonisolated(nonsending) func apply(_ mutations: [AnyMutation], _ request: Request) async throws
@@ -107,7 +108,7 @@ package final class MapValuesLayer: ForwardingLayer {
         do {
             return entry.holding(try decode(entry.value, key))
         } catch {
-            throw failure(error) { .undecodable(error, as: valueType, layer: info.tierName, key: key) }
+            throw failure(error, key) { .undecodable(error, as: valueType, layer: info.tierName, key: key) }
         }
     }
 
@@ -115,13 +116,15 @@ package final class MapValuesLayer: ForwardingLayer {
         do {
             return try entry.map { $0.holding(try encode($0.value, key)) }
         } catch {
-            throw failure(error) { .unencodable(error, from: valueType, layer: info.tierName, key: key) }
+            throw failure(error, key) { .unencodable(error, from: valueType, layer: info.tierName, key: key) }
         }
     }
 
     /// A codec's own `StorageError` stands, unless it would pass for a miss. The tier counts the error either way.
-    private func failure(_ error: any Error, otherwise wrap: () -> StorageError) -> StorageError {
-        let failure = (error as? StorageError).flatMap { $0.code == .notFound ? nil : $0 } ?? wrap()
+    @inline(never)
+    private func failure(_ error: any Error, _ key: AnyKey, otherwise wrap: () -> StorageError) -> StorageError {
+        let own = (error as? CodecFailure)?.error(forKey: key, layer: info.tierName) ?? error as? StorageError
+        let failure = own.flatMap { $0.code == .notFound ? nil : $0 } ?? wrap()
         info.frontTier.meter.failures.add(failure)
         return failure
     }

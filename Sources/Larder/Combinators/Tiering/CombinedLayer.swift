@@ -51,6 +51,7 @@ final class CombinedLayer: Layer, ReadThrough {
     func looksFor(_ key: AnyKey, _ request: Request) -> Bool { !request.bypassesCopies && keeper.trusts(key) }
 
     /// The front only has a copy, so when it fails the back can still answer, and the fill mends the front.
+    @inline(never)
     func look(failingWith error: any Error, afterFill _: Bool) -> Look {
         error is CancellationError ? .failed(error) : .skipped
     }
@@ -58,6 +59,14 @@ final class CombinedLayer: Layer, ReadThrough {
     /// A load never waits for a gate, whose holder may be an update that waits for the load. It keeps nothing instead.
     func willKeep(_ loaded: Batch<Miss>, _ request: inout Request) -> Keeping {
         let lands = loaded.contains(where: \.needsFill) && keeper.acceptsCopies
+        let replacesCopies = loaded.contains { $0.replacesCopy(request) }
+        // Memory takes a fill in one step, so a write that comes after this check either refuses it or overwrites it.
+        if lands, instantFront != nil, !replacesCopies, gates.isIdle { return (loaded, nil) }
+        return takeGates(of: loaded, ifLanding: lands, &request)
+    }
+
+    @inline(never)
+    private func takeGates(of loaded: Batch<Miss>, ifLanding lands: Bool, _ request: inout Request) -> Keeping {
         let keys = loaded.map(\.key)
         let (isFree, ticket) = lands ? gates.takeFree(keys) : (gates.areFree(keys), nil)
         var held = Batch<Miss>()
@@ -74,11 +83,11 @@ final class CombinedLayer: Layer, ReadThrough {
     }
 
     func didKeep(_: Batch<Miss>, _ keeping: Keeping, _ request: Request) {
-        for miss in keeping.misses {
+        keeping.misses.visit { miss in
             if miss.needsFill, miss.replacesCopy(request), !miss.isSuperseded {
                 events.publish([Mutation(key: miss.key, entry: miss.entry)], request.forFront(.fill, under: miss))
             }
-            guard let original = miss.original?.metadata else { continue }
+            guard let original = miss.original?.metadata else { return }
             // A front may fix its copy's deadline, or end it at once. The reader must still learn that the original
             // slides, or is still good.
             let hasEnded =

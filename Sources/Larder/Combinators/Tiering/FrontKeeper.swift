@@ -1,3 +1,5 @@
+import Synchronization
+
 /// Gets outdated copies out of the front of a `combined` stack, and keeps readers from them until they are gone.
 ///
 /// Memory drops a copy at once. Any other front needs an eviction, which takes time and can fail.
@@ -20,14 +22,21 @@ final class FrontKeeper: Sendable {
 
     private let front: AnyLayer
     private let state = Locked(State())
+    /// Whether nothing is marked, left over or unwatched. It spares most reads the lock.
+    private let isInOrder = Atomic(true)
 
     init(front: AnyLayer) { self.front = front }
 
     /// False while changes to the back could go unheard.
-    var acceptsCopies: Bool { state.withLock { $0.lostWatches == 0 } }
+    var acceptsCopies: Bool {
+        isInOrder.load(ordering: .sequentiallyConsistent) || state.withLock { $0.lostWatches == 0 }
+    }
 
     /// Whether the front's copy may be used. If an earlier eviction failed, this tries it again.
-    @Sendable func trusts(_ key: AnyKey) -> Bool {
+    @Sendable func trusts(_ key: AnyKey) -> Bool { isInOrder.load(ordering: .sequentiallyConsistent) || check(key) }
+
+    @inline(never)
+    private func check(_ key: AnyKey) -> Bool {
         let (isMarked, isLeftOver, isWatching) = state.withLock { state in
             let isMarked = !state.marks.isEmpty && (state.marks[key] != nil || state.marks[nil] != nil)
             return (isMarked, state.uncleared?.dropped.contains(key) == false, state.lostWatches == 0)
@@ -37,13 +46,13 @@ final class FrontKeeper: Sendable {
     }
 
     func watchWasLost() {
-        state.withLock { $0.lostWatches += 1 }
+        change { $0.lostWatches += 1 }
         drop(nil)
     }
 
     func watchWasRestored() {
         drop(nil)
-        state.withLock { $0.lostWatches -= 1 }
+        change { $0.lostWatches -= 1 }
     }
 
     /// Drops the copy of one key, or of all, without waiting.
@@ -58,12 +67,21 @@ final class FrontKeeper: Sendable {
         _ = try? await Worker.uninterrupted { [self] in await evict(marks, authors: authors) }
     }
 
+    private func change<Result>(_ body: (inout State) -> Result) -> Result {
+        state.withLock { state in
+            let result = body(&state)
+            let isClear = state.marks.isEmpty && state.uncleared == nil && state.lostWatches == 0
+            isInOrder.store(isClear, ordering: .sequentiallyConsistent)
+            return result
+        }
+    }
+
     /// Returns the marks that are left for an eviction to settle.
     private func markOutdated(_ keys: [AnyKey?], sparing authors: [Author]) -> [AnyKey?: UInt64] {
         var left: [AnyKey?: UInt64] = [:]
         let canClear = front.info.capabilities.contains(.clearing)
         for key in keys {
-            let (target, number) = state.withLock { state in
+            let (target, number) = change { state in
                 let target = canClear && state.marks.count >= Self.markLimit ? nil : key
                 state.lastMark += 1
                 state.marks[target] = state.lastMark
@@ -79,7 +97,7 @@ final class FrontKeeper: Sendable {
     }
 
     private func settle(_ marks: [AnyKey?: UInt64]) {
-        state.withLock { state in
+        change { state in
             for (key, number) in marks where state.marks[key] == number {
                 state.marks[key] = nil
                 guard let key, let since = state.uncleared?.mark, since < number else { continue }
@@ -121,7 +139,7 @@ final class FrontKeeper: Sendable {
             front.info.report(error)
             // A front that can never be cleared would otherwise never be used again.
             guard case StorageError.Code.unsupported = error, let number = marks[nil] else { return false }
-            state.withLock { $0.uncleared = (max(number, $0.uncleared?.mark ?? 0), []) }
+            change { $0.uncleared = (max(number, $0.uncleared?.mark ?? 0), []) }
             settle([nil: number])
             return true
         }

@@ -29,9 +29,13 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     /// How many tasks wait for a gate.
     package var waitingCount: Int { state.withLock { $0.schedule.waitingCount } }
 
+    var isIdle: Bool { state.withLock { $0.schedule.isIdle } }
+
     package func isFree(_ key: Key) -> Bool { state.withLock { $0.schedule.isFree(key) } }
 
-    func areFree(_ keys: Batch<Key>) -> Batch<Bool> { state.withLock { keys.map($0.schedule.isFree) } }
+    func areFree(_ keys: Batch<Key>) -> Batch<Bool> {
+        state.withLock { state in keys.map { state.schedule.isFree($0) } }
+    }
 
     /// Runs `body` on the ``Worker``, holding the gates of `keys`.
     package func run<Success>(
@@ -57,7 +61,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
     /// It is for loads, which must never wait for a gate: its holder may be an update whose loader waits for them.
     func takeFree(_ keys: Batch<Key>) -> (isHeld: Batch<Bool>, ticket: TicketID?) {
         state.withLock { state in
-            let isFree = keys.map(state.schedule.isFree)
+            let isFree = keys.map { state.schedule.isFree($0) }
             let free = keys[isFree.positions { $0 }]
             return (isFree, free.isEmpty ? nil : state.schedule.enter(free).id)
         }
@@ -65,7 +69,7 @@ package final class KeyGates<Key: Hashable & Sendable>: Sendable {
 
     /// Runs `body` on the ``Worker``, holding the gates of `keys`. It gives nil if it would have to wait for one.
     func runIfFree<Success>(_ keys: Batch<Key>, _ body: () async throws -> Success?) async throws -> Success? {
-        try await hold(body) { state in keys.allSatisfy(state.schedule.isFree) ? state.enter(keys) : nil } ?? nil
+        try await hold(body) { state in keys.allSatisfy { state.schedule.isFree($0) } ? state.enter(keys) : nil } ?? nil
     }
 
     /// Runs a write under the gates of `keys`. A load's fill lapses, giving nil, where waiting could deadlock.

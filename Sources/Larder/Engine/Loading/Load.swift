@@ -3,7 +3,6 @@
 /// Unchecked: only its own task uses its variable.
 final class Load: SharedLoads.Flight, @unchecked Sendable {
     private let reader: any ReadThrough
-    private let instantFront: (any InstantLayer)?
     private let info: LayerInfo
     private let source: Source
     /// The run takes it, and changes it in place from step to step.
@@ -11,55 +10,45 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
 
     @inline(__always)
     init(for reader: some ReadThrough, _ request: consuming Request, from source: Source, onTheSpot: Bool) {
-        (self.reader, instantFront, info) = (reader, reader.instantFront, reader.frontInfo)
+        (self.reader, info) = (reader, reader.frontInfo)
         (readersRequest, self.source) = (request, source)
         super.init(of: reader.loads, onTheSpot: onTheSpot)
     }
 
     // The steps between the waits are not inlined. They would make this frame too large for its task's first slab.
     override nonisolated(nonsending) func run() async {
-        defer { land() }
-        guard var request = readersRequest.take() else { return }
-        let lacksValues = begin(&request)
+        let misses = misses
+        guard var request = readersRequest.take() else { return land(misses) }
+        let lacksValues = begin(misses, &request)
         if info.pace == .instant { info.countLoads(misses.count) } else { await claim() }
 
         var loaded = misses
-        if isPlain(request) {
+        if isPlain(misses, request) {
             let chosen = aimAtSource(&request)
-            note(await source.read(loaded.map(\.key), request), for: loaded, request)
+            note(await source.read(misses.map(\.key), request), for: misses, request)
             (request.skipsCopies, request.frontHoldsDeadlines) = chosen
         } else {
             loaded = await loadWhatIsStillMissing(request, lacksValues: lacksValues)
         }
 
-        let keeping = beginKeeping(&loaded, &request)
-        if let instantFront {
-            fill(instantFront, keeping.misses, &request)
-        } else {
-            await fill(keeping.misses, &request)
-        }
-        reader.didKeep(loaded, keeping, request)
-        if sharesMisses(request) { await share(loaded, request) }
-        for miss in misses { miss.finish(in: info) }
+        if !keepAtOnce(&loaded, &request) { await keep(&loaded, &request) }
+        finish(misses)
     }
 
     // MARK: Claiming
 
     /// Returns whether the look left values out. A copy may have to be written back, and is then needed whole.
     @inline(never)
-    private func begin(_ request: inout Request) -> Bool {
+    private func begin(_ misses: Batch<Miss>, _ request: inout Request) -> Bool {
         request.sign(by: reader, for: misses)
         // Others share this load, and each wants the outcome of its own key.
-        request.stopsAtFailure = false
+        (request.stopsAtFailure, request.mayWait) = (false, !isOnTheSpot)
         if sharesMisses(request) { request.missMemory?.offer(misses, request) }
         return !exchange(&request.needsValue, with: true)
     }
 
     /// A front with an origin of its own shares that origin's misses, which say nothing about this source.
-    @inline(never)
-    private func sharesMisses(_ request: Request) -> Bool { !info.reachesOrigin && request.missMemory != nil }
-
-    private func share(_ loaded: Batch<Miss>, _ request: Request) async { await request.missMemory?.share(loaded) }
+    private func sharesMisses(_ request: Request) -> Bool { request.missMemory != nil && !info.reachesOrigin }
 
     private func claim() async {
         let (claimed, front) = (misses.only { !$0.isBypassing }, reader.front)
@@ -77,7 +66,7 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
 
     /// Whether neither the front nor another process may know anything of the keys.
     @inline(never)
-    private func isPlain(_ request: Request) -> Bool {
+    private func isPlain(_ misses: Batch<Miss>, _ request: Request) -> Bool {
         !sharesMisses(request) && !misses.contains { $0.hasCopy || $0.needsSecondLook(forValue: false) }
     }
 
@@ -114,26 +103,23 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
 
     // MARK: Keeping
 
-    /// Leaves out the loads that failed, and settles whether the others are to be filled and how observers take that.
+    /// Returns false, having done nothing, unless the front is memory.
     @inline(never)
-    private func beginKeeping(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Keeping {
-        if loaded.contains(where: { $0.failure != nil }) { loaded = loaded.only { $0.failure == nil } }
-        if !loaded.contains(where: { $0.entry?.metadata.isUsable(at: info.now) != false }) { request.isFleeting = true }
-        if let mayFill = request.mayFill, loaded.contains(where: \.needsFill), !mayFill() {
-            for miss in loaded { miss.needsFill = false }
-        }
-        return reader.willKeep(loaded, &request)
-    }
-
-    @inline(never)
-    private func fill(_ front: any InstantLayer, _ unfilled: consuming Batch<Miss>, _ request: inout Request) {
-        while let fills = nextFills(of: &unfilled, &request) {
+    private func keepAtOnce(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Bool {
+        guard let front = reader.instantFront else { return false }
+        let keeping = beginKeeping(&loaded, &request)
+        var unfilled = keeping.misses
+        while !unfilled.isEmpty, let fills = nextFills(of: &unfilled, &request) {
             note(front.apply(fills, request), for: &unfilled, request)
         }
+        reader.didKeep(loaded, keeping, request)
+        return true
     }
 
     /// A fill that fails is reported, and does not fail the read.
-    private func fill(_ unfilled: consuming Batch<Miss>, _ request: inout Request) async {
+    private func keep(_ loaded: inout Batch<Miss>, _ request: inout Request) async {
+        let keeping = beginKeeping(&loaded, &request)
+        var unfilled = keeping.misses
         do {
             while let fills = nextFills(of: &unfilled, &request) {
                 note(try await reader.front.apply(fills, request), for: &unfilled, request)
@@ -142,6 +128,18 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
             info.report(error)
             request.onLostFill?()
         }
+        reader.didKeep(loaded, keeping, request)
+        if sharesMisses(request) { await request.missMemory?.share(loaded) }
+    }
+
+    /// Leaves out the loads that failed, and settles whether the others are to be filled and how observers take that.
+    private func beginKeeping(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Keeping {
+        if loaded.contains(where: { $0.failure != nil }) { loaded = loaded.only { $0.failure == nil } }
+        if !loaded.contains(where: { $0.isLasting }) { request.isFleeting = true }
+        if let mayFill = request.mayFill, loaded.contains(where: \.needsFill), !mayFill() {
+            for miss in loaded { miss.needsFill = false }
+        }
+        return reader.willKeep(loaded, &request)
     }
 
     /// Gives up on the keys that have changed, and readies the request to write the others as one batch.
@@ -160,10 +158,20 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
     /// The front takes all or none, so if a key has changed at the last moment, the others are left to be tried again.
     private func note(_ stored: [AnyMutation]?, for unfilled: inout Batch<Miss>, _ request: Request) {
         if let stored {
-            for position in stored.indices { unfilled[position].filled(with: stored[position].entry) }
+            var position = 0
+            unfilled.visit { miss in
+                miss.filled(with: stored[position].entry)
+                position += 1
+            }
         } else {
             request.onLostFill?()
         }
         if stored != nil || !unfilled.contains(where: \.isSuperseded) { unfilled = Batch() }
+    }
+
+    @inline(never)
+    private func finish(_ misses: Batch<Miss>) {
+        misses.visit { $0.finish(in: info) }
+        land(misses)
     }
 }

@@ -29,11 +29,13 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     @exclusivity(unchecked) private(set) var isOpen = true
     /// What the reader is to get: the front's entry or the loaded one, and once that has landed, the copy.
     @exclusivity(unchecked) var entry: AnyEntry?
-    /// The loaded entry, once `entry` is its copy.
+    /// The loaded entry, once `entry` is a copy that differs from it.
     @exclusivity(unchecked) private(set) var original: AnyEntry?
     @exclusivity(unchecked) private(set) var failure: (any Error)?
     /// False if the front already shows what was loaded, or is not to have it.
     @exclusivity(unchecked) var needsFill = false
+    /// False if what was loaded was stale or expired on arrival.
+    @exclusivity(unchecked) private(set) var isLasting = true
     /// Settled when it boards, and only read from then on.
     @exclusivity(unchecked) var place = SharedLoads.Place.leading
     /// When the loaded entry expires, if it is alive and must still be so once it is kept.
@@ -62,8 +64,8 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
 
     func settle(_ reading: Reading<AnyValue>) { (entry, failure, isOpen) = (reading.entry, reading.failure, false) }
 
-    /// False if it has had a load of its own that went well, which is cheaper to ask than its reading.
-    var mayBeAskedAgain: Bool { if case .leading = place { failure != nil } else { true } }
+    /// Once its flight has landed: whether that was its own, and went well.
+    var isWellLoaded: Bool { if case .leading = place { failure == nil } else { false } }
 
     var reading: Reading<AnyValue> { if let failure { .failure(failure) } else { .success(entry) } }
 
@@ -120,9 +122,13 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
         if let tagger, let value = found?.value { found?.metadata.tags.formUnion(tagger(key, value)) }
         // Where nothing was found, the fill is the removal of an old copy.
         needsFill = !isBypassing && found.map { !$0.isMadeUp } ?? (hasCopy || !hasReadFront)
-        // An origin's answer is good once, whatever it says.
-        if found?.isFromOrigin == false, let expiry = found?.metadata.expiresAt, front.now < expiry {
-            deadline = expiry.timeIntervalSinceReferenceDate
+        if let metadata = found?.metadata, metadata.hasDeadline || !metadata.isPlain {
+            let now = front.now
+            isLasting = metadata.isUsable(at: now)
+            // An origin's answer is good once, whatever it says.
+            if found?.isFromOrigin == false, let expiry = metadata.expiresAt, now < expiry {
+                deadline = expiry.timeIntervalSinceReferenceDate
+            }
         }
         entry = found
     }
@@ -137,7 +143,9 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     }
 
     func filled(with copy: AnyEntry?) {
-        guard var copy else { return }
+        guard copy?.notes.details !== entry?.notes.details || copy?.value.box !== entry?.value.box, var copy else {
+            return
+        }
         original = entry.take()
         copy.isFromOrigin = original?.isFromOrigin == true
         entry = copy

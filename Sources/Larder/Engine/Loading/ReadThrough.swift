@@ -29,7 +29,7 @@ extension ReadThrough {
     nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request, from source: Source) async -> Readings
     {
         let readings = await attempt(keys, request, source)
-        guard readings.contains(where: \.expiredDuringFill) else { return readings }
+        guard readings.contains(where: { $0.expiredDuringFill }) else { return readings }
         return await repeating(readings, of: keys, request, source)
     }
 
@@ -57,17 +57,25 @@ extension ReadThrough {
     /// Asks the front for its best entries. What to do about a stale one is decided here, and not within the front.
     @inline(__always)
     private nonisolated(nonsending) func look(at misses: Batch<Miss>, _ request: inout Request) async {
+        guard let asked = lookAtOnce(at: misses, request) else { return }
+        let chosen = (request.awaitsRefresh, request.stopsAtFailure)
+        (request.awaitsRefresh, request.stopsAtFailure) = (true, false)
+        note(await front.read(asked.map(\.key), request), for: asked, request)
+        (request.awaitsRefresh, request.stopsAtFailure) = chosen
+    }
+
+    /// Does what takes no waiting, and returns the misses that the front has yet to be asked for.
+    @inline(never)
+    private func lookAtOnce(at misses: Batch<Miss>, _ request: Request) -> Batch<Miss>? {
         let asked = misses.only { miss in
             let isAsked = looksFor(miss.key, request)
             if !isAsked { miss.looked(.skipped, request, in: frontInfo) }
             return isAsked
         }
-        guard !asked.isEmpty else { return }
-        if let instantFront { return note(instantFront.read(asked.map(\.key)), for: asked, request) }
-        let chosen = (request.awaitsRefresh, request.stopsAtFailure)
-        (request.awaitsRefresh, request.stopsAtFailure) = (true, false)
-        note(await front.read(asked.map(\.key), request), for: asked, request)
-        (request.awaitsRefresh, request.stopsAtFailure) = chosen
+        guard !asked.isEmpty else { return nil }
+        guard let instantFront else { return asked }
+        note(instantFront.read(asked.map(\.key)), for: asked, request)
+        return nil
     }
 
     func lookAgain(at misses: Batch<Miss>, _ request: Request) async {
@@ -170,13 +178,16 @@ extension ReadThrough {
     ) async -> Readings {
         if misses.count > 1, misses[0].work == .load { return await joinEach(misses, request, source) }
         // A load that starts out superseded could not be shared.
-        let misses = misses.map { $0.isSuperseded ? $0.trackedAgain(in: front) : $0 }
+        var misses = misses
+        if misses.contains(where: \.isSuperseded) {
+            misses = misses.map { $0.isSuperseded ? $0.trackedAgain(in: front) : $0 }
+        }
         let onTheSpot = mayStay && misses.count == 1 && frontInfo.pace == .instant && source.pace != .waiting
         let load = Load(for: self, request, from: source, onTheSpot: onTheSpot)
         // A load that is under way may have read a copy, or read the origin too early for a refresh.
         var readings = await loads.join(misses, or: load, layer: frontInfo, afresh: request.bypassesCopies)
-        guard misses.contains(where: \.mayBeAskedAgain) else { return readings }
-        let again = readings.positions { $0.failure is AskAgain }
+        guard readings.contains(where: { $0.asksAgain }) else { return readings }
+        let again = readings.positions { $0.asksAgain }
         readings[again] = await joinEach(misses[again].map { $0.trackedAgain(in: front) }, request, source)
         return readings
     }
@@ -191,7 +202,12 @@ extension ReadThrough {
     }
 }
 
+// Not inlined, since a reading would then be copied in order to be looked at.
 extension Reading<AnyValue> {
+    @inline(never)
+    fileprivate var asksAgain: Bool { if case .failure(let error) = self { error is AskAgain } else { false } }
+
+    @inline(never)
     fileprivate var expiredDuringFill: Bool {
         if case .success(let entry?) = self { entry.notes.expiredDuringFill } else { false }
     }

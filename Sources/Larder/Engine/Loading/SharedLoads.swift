@@ -9,7 +9,7 @@ struct AskAgain: Error {}
 /// it, *superseded* for a key once that key's miss is, *abandoned* and cancelled when its last seat is given up, and
 /// *landed* when its misses have their readings.
 package final class SharedLoads: Sendable {
-    /// A subclass gives each miss its reading in `run()`, and then calls ``land()``.
+    /// A subclass gives each miss its reading in `run()`, and then calls ``land(_:)``.
     ///
     /// Unchecked: `misses` is complete before the lock of `seats` is first released. The other variables are only used
     /// under it.
@@ -22,7 +22,7 @@ package final class SharedLoads: Sendable {
         @exclusivity(unchecked) fileprivate final var report: ProgressBoard<AnyKey>.Run?
         /// The shared work that its first caller does.
         fileprivate final let enclosing: WaitNode?
-        fileprivate final let isOnTheSpot: Bool
+        final let isOnTheSpot: Bool
         private final let loads: SharedLoads
 
         /// - Parameter onTheSpot: For one key whose load never suspends. It needs no task on the ``Worker``, since nobody
@@ -44,7 +44,7 @@ package final class SharedLoads: Sendable {
         /// Starting inline and cancelling at once both recurse through nested loads. Now and then, spare the stack.
         fileprivate final var mayRecurse: Bool { !depth.isMultiple(of: 16) }
 
-        final func land() { loads.land(self) }
+        final func land(_ misses: Batch<Miss>) { loads.land(self, misses) }
     }
 
     /// Unchecked: it only adds a constant.
@@ -58,7 +58,7 @@ package final class SharedLoads: Sendable {
 
         override nonisolated(nonsending) func run() async {
             misses[0].settle(await .of(load))
-            land()
+            land(misses)
         }
     }
 
@@ -80,11 +80,6 @@ package final class SharedLoads: Sendable {
 
     /// How many seats are taken on the key's current flight.
     package func waiterCount(forKey key: AnyKey) -> Int { seats.withLock { $0[key]?.flight.seatCount ?? 0 } }
-
-    /// For a tier that is about to wait: calls off a load on the spot, so that it is made again on the ``Worker``.
-    package static func willWait() throws(CancellationError) {
-        if (WaitNode.current as? Flight)?.isOnTheSpot == true { throw CancellationError() }
-    }
 
     /// Joins the load of one key, or starts it.
     package nonisolated(nonsending) func join(
@@ -110,7 +105,7 @@ package final class SharedLoads: Sendable {
         }
 
         if own.isOnTheSpot, !own.misses.isEmpty {
-            await WaitNode.$current.withValue(own) { await own.run() }
+            await own.run()
         } else {
             let hasLanded = await withTaskCancellationHandler {
                 if !own.misses.isEmpty { WaitNode.$current.withValue(own) { own.start(inline: own.mayRecurse) } }
@@ -121,7 +116,7 @@ package final class SharedLoads: Sendable {
             }
             guard hasLanded else { return misses.map { _ in .failure(CancellationError()) } }
         }
-        return misses.map { Self.reading(of: $0, own, layer) }
+        return misses.map { $0.isWellLoaded ? .success($0.entry) : Self.reading(of: $0, own, layer) }
     }
 
     /// Stops the loads of `keys` from filling and from taking new callers.
@@ -141,14 +136,14 @@ package final class SharedLoads: Sendable {
 
     private func board(_ misses: Batch<Miss>, or own: Flight, afresh: Bool) {
         seats.withLock { seats in
-            for miss in misses {
+            misses.visit { miss in
                 if let (flight, leader) = seats[miss.key], !leader.isSuperseded {
                     if !afresh || flight === own {
                         let circle = own.enclosing?.beginWaiting(for: flight) ?? .none
                         if circle == .none { flight.seatCount += 1 }
                         if circle != .apparent || misses.count > 1 {
                             miss.place = circle == .none ? .following(flight, leader: leader) : .refused(circle)
-                            continue
+                            return
                         }
                     }
                     leader.supersede()
@@ -159,7 +154,11 @@ package final class SharedLoads: Sendable {
                 seats[miss.key] = (own, miss)
             }
         }
-        guard own.misses.count < misses.count else { return }
+        if own.misses.count < misses.count { follow(misses, besides: own) }
+    }
+
+    @inline(never)
+    private func follow(_ misses: Batch<Miss>, besides own: Flight) {
         for miss in misses {
             if case .leading = miss.place { continue }
             if case .following(let flight, _) = miss.place, flight !== own { flight.promote(to: .ofTask) }
@@ -168,15 +167,23 @@ package final class SharedLoads: Sendable {
     }
 
     /// The misses end between the two steps: nobody may follow an ended one, or return before it has ended.
-    private func land(_ flight: Flight) {
-        seats.withLock { close(flight, &$0) }
-        for miss in flight.misses { miss.end() }
-        let waiters = seats.withLock { _ in flight.waiters.take() }
-        if !progress.isUnused {
-            flight.report?.end()
-            for miss in flight.misses { progress.noteEnd(ofLoadOf: miss.key) }
+    private func land(_ flight: Flight, _ misses: Batch<Miss>) {
+        let isAlone = seats.withLock { seats in
+            close(flight, misses, &seats)
+            // Its only caller is then this very task.
+            return flight.isOnTheSpot && flight.seatCount == 1
         }
-        for waiter in waiters ?? [] { waiter.resolve(.success(())) }
+        misses.visit { $0.end() }
+        if !isAlone || !progress.isUnused { announceLanding(of: flight) }
+    }
+
+    @inline(never)
+    private func announceLanding(of flight: Flight) {
+        let waiters = seats.withLock { _ in flight.waiters.take() } ?? []
+        defer { for waiter in waiters { waiter.resolve(.success(())) } }
+        guard !progress.isUnused else { return }
+        flight.report?.end()
+        for miss in flight.misses { progress.noteEnd(ofLoadOf: miss.key) }
     }
 
     private func leave(_ misses: Batch<Miss>, _ own: Flight) {
@@ -184,7 +191,7 @@ package final class SharedLoads: Sendable {
             flights(of: misses, own).filter { flight in
                 flight.seatCount -= 1
                 guard flight.seatCount == 0, flight.waiters != nil else { return false }
-                close(flight, &seats)
+                close(flight, flight.misses, &seats)
                 for miss in flight.misses { miss.supersede() }
                 return true
             }
@@ -196,8 +203,8 @@ package final class SharedLoads: Sendable {
         }
     }
 
-    private func close(_ flight: Flight, _ seats: inout Seats) {
-        for miss in flight.misses { seats.change(miss.key) { if $0?.flight === flight { $0 = nil } } }
+    private func close(_ flight: Flight, _ misses: Batch<Miss>, _ seats: inout Seats) {
+        misses.visit { seats.change($0.key) { if $0?.flight === flight { $0 = nil } } }
     }
 
     // MARK: Waiting
@@ -229,6 +236,7 @@ package final class SharedLoads: Sendable {
         return true
     }
 
+    @inline(never)
     private static func reading(of miss: Miss, _ own: Flight, _ layer: LayerInfo) -> Reading<AnyValue> {
         switch miss.place {
         case .leading: own.isOnTheSpot && miss.failure is CancellationError ? .failure(AskAgain()) : miss.reading

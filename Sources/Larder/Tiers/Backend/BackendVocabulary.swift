@@ -62,12 +62,15 @@ public struct ReadOptions: Sendable {
     package var authors: [Author] = []
     /// Whether the reader must not be given the outcome of a load that began earlier.
     package var isRefresh = false
+    /// See ``Request/mayWait``.
+    package var mayWait = true
 
     /// Creates options.
     public init(knownOrigin: [String: String] = [:]) { self.knownOrigin = knownOrigin }
 
     init(for request: Request) {
         (knownOrigin, authors, isRefresh) = (request.knownOrigin, request.authors, request.bypassesCopies)
+        mayWait = request.mayWait
     }
 }
 

@@ -1,4 +1,5 @@
 import Foundation
+import Synchronization
 
 /// Runs a tier's sweep when its earliest deadline has come on the tier's clock, and at most once a second.
 package final class ExpiryTimer: Sendable {
@@ -13,6 +14,8 @@ package final class ExpiryTimer: Sendable {
 
     private let info: LayerInfo
     private let state = Locked(State())
+    /// The pending deadline again, in seconds since the reference date. It spares most writes the lock.
+    private let covered = Atomic(TimeInterval.infinity)
 
     package init(for info: LayerInfo) {
         self.info = info
@@ -26,6 +29,12 @@ package final class ExpiryTimer: Sendable {
 
     /// Makes sure that a sweep follows `deadline`. Call it once the sweep would find the entry.
     package func schedule(for deadline: Date) {
+        let seconds = deadline.timeIntervalSinceReferenceDate
+        if seconds < covered.load(ordering: .sequentiallyConsistent) { bringForward(to: deadline) }
+    }
+
+    @inline(never)
+    private func bringForward(to deadline: Date) {
         let outdated = state.withLock { state -> Task<Void, Never>? in
             let wake = max(deadline, state.notBefore)
             if let pending = state.pending, max(pending.deadline, state.notBefore) <= wake { return nil }
@@ -34,6 +43,7 @@ package final class ExpiryTimer: Sendable {
                 guard (try? await clock.sleep(until: wake)) != nil else { return }
                 await self?.fire(at: clock.now)
             }
+            covered.store(deadline.timeIntervalSinceReferenceDate, ordering: .sequentiallyConsistent)
             return exchange(&state.pending, with: (deadline, task))?.task
         }
         outdated?.cancel()
@@ -43,6 +53,7 @@ package final class ExpiryTimer: Sendable {
         let sweep = state.withLock { state -> Sweep? in
             guard !Task.isCancelled else { return nil }
             state.pending = nil
+            covered.store(.infinity, ordering: .sequentiallyConsistent)
             state.notBefore = now.addingTimeInterval(1)
             return state.sweep
         }
@@ -52,6 +63,7 @@ package final class ExpiryTimer: Sendable {
     private func clockDidChange() {
         let outdated = state.withLock { state in
             state.notBefore = .distantPast
+            covered.store(.infinity, ordering: .sequentiallyConsistent)
             return state.pending.take()
         }
         guard let outdated else { return }

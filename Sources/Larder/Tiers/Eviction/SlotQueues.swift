@@ -39,6 +39,7 @@ struct SlotQueues: ~Copyable {
     }
 
     /// The slot must be in no queue, and at most one past the highest so far.
+    @inline(never)
     mutating func append(_ slot: Int, to queue: EvictionPolicy.Queue, hash: UInt32, cost: Int) {
         var ends = self[queue]
         let node = Node(older: ends.last, newer: -1, hash: hash, queue: queue, cost: cost)

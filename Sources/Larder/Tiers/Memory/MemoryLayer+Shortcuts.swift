@@ -36,8 +36,9 @@ extension MemoryLayer {
             for position in mutations.indices {
                 let (key, hash) = (mutations[position].key.as(Key.self), mutations[position].key.tableHash)
                 if let entry = mutations[position].entry, let cost = costs(position) {
-                    let resident = Resident<Key, Value>(key: key, value: entry.value.as(), terms: entry.notes.terms)
-                    table.store(resident, hash: hash, cost: cost, &departures)
+                    table.store(
+                        Resident(key: key, value: entry.value.as(), terms: entry.notes.terms), hash: hash, cost: cost,
+                        &departures)
                 } else {
                     table.remove(key, hash: hash, &departures)
                 }

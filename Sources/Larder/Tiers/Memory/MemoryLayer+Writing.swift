@@ -56,16 +56,16 @@ extension MemoryLayer {
         // The clock and the cost function are user code, so they are asked before the lock is taken.
         var (costs, deadline) = (Batch<Int?>(), TimeInterval.infinity)
         for position in 0..<mutations.count {
-            var cost: Int?
-            if let entry = mutations[position].entry.take().map({ request.stamped($0, at: info.now) }) {
-                let expiry = entry.metadata.expiresAt?.timeIntervalSinceReferenceDate ?? .infinity
-                if !request.carriesCopies || expiry == .infinity || now < expiry {
-                    cost = knownCost ?? (costOfValue == nil ? 1 : self.cost(of: entry.value.as()))
-                    deadline = min(deadline, expiry)
-                }
-                mutations[position].entry = entry
+            guard let entry = mutations[position].entry else {
+                costs.append(nil)
+                continue
             }
-            costs.append(cost)
+            let stamp = request.stamp(for: entry.notes.details, at: info.now)
+            if let stamp { mutations[position].entry?.notes.details = stamp }
+            let expiry = (stamp ?? entry.notes.details)?.metadata.expiresAt?.timeIntervalSinceReferenceDate ?? .infinity
+            let isKept = !request.carriesCopies || expiry == .infinity || now < expiry
+            if isKept { deadline = min(deadline, expiry) }
+            costs.append(isKept ? knownCost ?? (costOfValue == nil ? 1 : cost(of: entry.value.as())) : nil)
         }
         let stored = mutations
         var deliveries: [Broadcaster<AnyKey, AnyValue>.Delivery] = []
@@ -73,10 +73,10 @@ extension MemoryLayer {
             self, stored, { costs[$0] },
             { table in
                 guard condition(table) else { return false }
-                for mutation in stored {
-                    detectors.noteWrite(of: mutation.key, request)
+                for position in stored.indices {
+                    detectors.noteWrite(of: stored[position].key, request)
                     if request.purpose != .eviction, events.observerCount > 0 {
-                        deliveries.append(events.enqueue(Event(mutation, request)))
+                        deliveries.append(events.enqueue(Event(stored[position], request)))
                     }
                 }
                 return true

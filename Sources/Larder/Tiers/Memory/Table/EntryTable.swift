@@ -33,7 +33,7 @@ struct EntryTable<Key: Hashable & Sendable, Value: Sendable>: ~Copyable {
     /// Adds or replaces an entry, evicting others until it fits. One that could never fit is itself evicted.
     @inlinable
     mutating func store(
-        _ resident: Resident<Key, Value>, hash: UInt32, cost: Int, _ departures: inout Departures<Key, Value>
+        _ resident: consuming Resident<Key, Value>, hash: UInt32, cost: Int, _ departures: inout Departures<Key, Value>
     ) {
         guard cost <= policy.limit else {
             departures.evictions += 1
@@ -51,7 +51,8 @@ struct EntryTable<Key: Hashable & Sendable, Value: Sendable>: ~Copyable {
             policy.admit(slot, to: queue, hash: hash, cost: cost)
         }
         if resident.terms.plainUntil < .infinity { deadlines.note(resident.terms.deadline, inSlot: slot) }
-        departures.add(exchange(&residents[slot], with: resident))
+        if existing != nil { departures.add(residents[slot].take()) }
+        residents[slot] = resident
     }
 
     @inlinable
