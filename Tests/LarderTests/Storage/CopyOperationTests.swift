@@ -58,6 +58,21 @@ struct CopyOperationTests {
         #expect(middle.contents == (failures == 1 ? [:] : ["a": 1]))
     }
 
+    @Test("A copy that cannot be evicted is not read once its original is gone", arguments: [false, true])
+    func unevictedCopy(isInvalidation: Bool) async throws {
+        let front = PuppetTier("front")
+        let stack = front.combined(with: middle.backed(by: origin))
+        _ = try await stack.retrieve(forKey: "a")
+        origin.contents["a"] = 2
+        for _ in 0..<3 { front.failNext(.beforeWrite) }
+
+        await #expect(throws: StorageError.self) {
+            try await isInvalidation ? stack.invalidate(forKey: "a") : stack.erased.evict([AnyKey("a")])
+        }
+        #expect(front.contents == ["a": 1] && middle.contents.isEmpty)
+        #expect(try await stack.retrieve(forKey: "a") == 2)
+    }
+
     @Test("A refresh asks each origin of a chain, and past a remembered miss")
     func chain() async throws {
         let first = ScriptedStorage<String, Int>(isOrigin: true)

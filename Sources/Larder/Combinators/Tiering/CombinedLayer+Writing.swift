@@ -16,12 +16,26 @@ extension CombinedLayer {
             }
         case .eviction, .wipe:
             return try await gates.run(keys) {
-                let outcome = await Result.of { try await back.apply(mutations, request) }
-                loads.supersede(keys)
-                try await front.evict(keys, authors: request.authors)
-                return try outcome.get()
+                try await evictingCopies(of: keys, authors: request.authors) {
+                    try await back.apply(mutations, request)
+                }
             }
         }
+    }
+
+    /// Lets the back drop entries, and then evicts their copies, however that went. One that stays is not read again.
+    func evictingCopies<Success>(
+        of keys: [AnyKey], authors: [Author], after dropFromBack: () async throws -> Success
+    ) async throws -> Success where Success: Sendable {
+        let outcome = await Result.of(dropFromBack)
+        loads.supersede(keys)
+        do {
+            try await front.evict(keys, authors: authors)
+        } catch {
+            await keeper.dropAndWait(keys, sparing: authors)
+            throw error
+        }
+        return try outcome.get()
     }
 
     func edit(_ key: AnyKey, _ request: Request, _ editor: @escaping AnyEditor) async throws -> AnySteps {

@@ -112,12 +112,13 @@ final class CombinedLayer: Layer, ReadThrough {
     // MARK: Keeping the front right
 
     func tend(_ key: AnyKey, _ upkeep: Upkeep) async throws {
-        try await back.tend(key, upkeep.behindCopy)
-        try await front.tend(key, upkeep)
-        guard upkeep == .dropCopies else { return }
+        func tendBoth() async throws {
+            try await back.tend(key, upkeep.behindCopy)
+            try await front.tend(key, upkeep)
+        }
+        guard upkeep == .dropCopies else { return try await tendBoth() }
         defer { events.publishUncertainty(about: [key], Request()) }
-        loads.supersede(Batch(key))
-        try await front.evict(Batch(key), authors: Request().signed(by: self).authors)
+        try await evictingCopies(of: [key], authors: Request().signed(by: self).authors, after: tendBoth)
     }
 
     func progressSources(for key: AnyKey) -> [ProgressSource] { progressSources(for: key, from: back) }
