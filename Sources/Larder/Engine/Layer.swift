@@ -10,6 +10,7 @@ package protocol Layer<Key, Value>: AnyObject, Sendable {
     var info: LayerInfo { get }
     /// Asked once, when a stack is built.
     var shortcuts: Shortcuts { get }
+    /// Nil for every layer but memory itself.
     var instant: (any InstantLayer)? { get }
 
     /// The unexpired entry, if it can be had without I/O or decoding.

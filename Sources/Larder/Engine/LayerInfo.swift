@@ -5,7 +5,7 @@ import Synchronization
 package enum Pace: Sendable {
     /// No read or fill does, and there is nothing to claim: it is memory.
     case instant
-    /// A read does not, unless it has called ``SharedLoads/willWait()``.
+    /// A read does not, unless its request allows that: see ``Request/mayWait``.
     case local
     case waiting
 }

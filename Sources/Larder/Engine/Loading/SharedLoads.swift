@@ -166,7 +166,7 @@ package final class SharedLoads: Sendable {
         }
     }
 
-    /// The misses end between the two steps: nobody may follow an ended one, or return before it has ended.
+    /// The misses end between the closing and the announcement: nobody may follow an ended one, or return before it has ended.
     private func land(_ flight: Flight, _ misses: Batch<Miss>) {
         let isAlone = seats.withLock { seats in
             close(flight, misses, &seats)
