@@ -27,6 +27,10 @@ package struct ByteWriter {
         written.append(contentsOf: raw)
     }
 
+    mutating func overwrite(at offset: Int, with integer: UInt32) {
+        for index in 0..<4 { written[offset + index] = UInt8(truncatingIfNeeded: integer >> (8 * index)) }
+    }
+
     /// Writes a 32-bit length, then the UTF-8.
     package mutating func write(_ string: String) {
         write(UInt32(clamping: string.utf8.count))

@@ -4,7 +4,8 @@ import Larder
 extension SQLiteBackend: ImmediateBackend {
     var writesAtOnce: Bool { !options.commit.waitsForDevice }
 
-    func writeAtOnce(_ mutation: Mutation<String, Data>) throws -> Bool {
+    func writeAtOnce(_ boxed: AnyMutation) throws -> Bool {
+        let mutation: Mutation<String, Data> = boxed.unboxed()
         let changes = [try rowChange(for: mutation, isFill: false)]
         let tier = try usableTier(key: mutation.key, writes: true)
         guard options.sizeLimit == nil || tier.books.isComplete else { return false }

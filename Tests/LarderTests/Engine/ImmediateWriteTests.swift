@@ -27,7 +27,8 @@ struct ImmediateWriteTests {
             return nil
         }
 
-        func writeAtOnce(_ mutation: Mutation<String, Int>) throws -> Bool {
+        func writeAtOnce(_ boxed: AnyMutation) throws -> Bool {
+            let mutation: Mutation<String, Int> = boxed.unboxed()
             if case .success(false) = answer { return false }
             store(mutation, context.tier.gates.isFree(AnyKey(mutation.key)) ? "without its gate" : "at once")
             return try answer.get()

@@ -12,10 +12,16 @@ public struct StorageMutation<Key: Hashable & Sendable, Value: Sendable>: Sendab
         self.entry = entry
     }
 
+    @inlinable
     package func map<OtherKey, Other>(
         _ newKey: (Key) -> OtherKey, _ newValue: (Value) -> Other
     ) -> StorageMutation<OtherKey, Other> {
         StorageMutation<OtherKey, Other>(key: newKey(key), entry: entry?.map(newValue))
+    }
+
+    @inlinable
+    package func unboxed<OwnKey, Own>() -> StorageMutation<OwnKey, Own> where Key == AnyKey, Value == AnyValue {
+        map({ $0.as() }, { $0.as() })
     }
 }
 

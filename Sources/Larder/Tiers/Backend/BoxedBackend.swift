@@ -41,14 +41,14 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
 
     private let backend: any StorageBackend<Key, Value>
     // The backend again, where it can do more. Such a cast takes microseconds, so it is made once.
-    private let immediate: (any ImmediateBackend<Key, Value>)?
+    private let immediate: (any ImmediateBackend)?
     private let claiming: (any ClaimingBackend<Key, Value>)?
     private let renewing: (any RenewingBackend<Key, Value>)?
     private let unboxing: (any UnboxingBackend)?
 
     init(_ backend: some StorageBackend<Key, Value>) {
         self.backend = backend
-        immediate = backend as? any ImmediateBackend<Key, Value>
+        immediate = backend as? any ImmediateBackend
         claiming = backend as? any ClaimingBackend<Key, Value>
         renewing = backend as? any RenewingBackend<Key, Value>
         unboxing = backend as? any UnboxingBackend
@@ -78,20 +78,20 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
     }
 
     func write(_ mutation: AnyMutation, if condition: WriteCondition) async throws -> AnyEntry? {
-        try await backend.write(unboxed(mutation), if: condition)?.map(AnyValue.init)
+        try await backend.write(mutation.unboxed(), if: condition)?.map(AnyValue.init)
     }
 
     func write(batch mutations: [AnyMutation]) async throws {
-        guard let unboxing else { return try await backend.write(batch: mutations.map(unboxed)) }
+        guard let unboxing else { return try await backend.write(batch: mutations.map { $0.unboxed() }) }
         _ = try await unboxing.write(boxed: mutations, ifFirstMeets: nil)
     }
 
     func write(batch mutations: [AnyMutation], if condition: WriteCondition) async throws -> Bool {
         if let unboxing { return try await unboxing.write(boxed: mutations, ifFirstMeets: condition) }
-        return try await backend.write(batch: mutations.map(unboxed), ifFirstMeets: condition)
+        return try await backend.write(batch: mutations.map { $0.unboxed() }, ifFirstMeets: condition)
     }
 
-    func writeAtOnce(_ mutation: AnyMutation) throws -> Bool { try immediate?.writeAtOnce(unboxed(mutation)) ?? false }
+    func writeAtOnce(_ mutation: AnyMutation) throws -> Bool { try immediate?.writeAtOnce(mutation) ?? false }
 
     func removeAll(matching query: KeyQuery) async throws { try await backend.removeAll(matching: query) }
 
@@ -104,6 +104,4 @@ final class BoxedBackend<Key: Hashable & Sendable, Value: Sendable>: AnyBackend 
     }
 
     func endClaims(matching query: KeyQuery) async throws { try await claiming?.endClaims(matching: query) }
-
-    private func unboxed(_ mutation: AnyMutation) -> Mutation<Key, Value> { mutation.map({ $0.as() }, { $0.as() }) }
 }

@@ -115,10 +115,12 @@ package protocol SplittingBackend: StorageBackend {
 package protocol PipeliningBackend: StorageBackend {}
 
 /// A backend that can often write without suspending, which spares the two changes of thread that a gate costs.
-package protocol ImmediateBackend<Key, Value>: StorageBackend {
+package protocol ImmediateBackend: StorageBackend {
     /// Whether ``writeAtOnce(_:)`` is worth trying.
     var writesAtOnce: Bool { get }
 
     /// Writes unconditionally, on the caller's thread. Returns false, having changed nothing, if it would have to wait.
-    func writeAtOnce(_ mutation: StorageMutation<Key, Value>) throws -> Bool
+    ///
+    /// The mutation comes boxed, since only the backend's own code can unbox it without looking up its types.
+    func writeAtOnce(_ mutation: AnyMutation) throws -> Bool
 }

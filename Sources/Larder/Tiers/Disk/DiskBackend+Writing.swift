@@ -27,7 +27,8 @@ extension DiskBackend: ImmediateBackend {
         options.durability == .crash && options.sizeLimit.map { tier.books.isComplete && tier.books.size <= $0 } ?? true
     }
 
-    func writeAtOnce(_ mutation: Mutation<String, Data>) throws -> Bool {
+    func writeAtOnce(_ boxed: AnyMutation) throws -> Bool {
+        let mutation: Mutation<String, Data> = boxed.unboxed()
         guard let entry = mutation.entry, entry.value.count <= Self.largestImmediateValue else { return false }
         try requireWritable()
         let key = try diskKey(mutation.key)

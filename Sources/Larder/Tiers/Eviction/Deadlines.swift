@@ -25,7 +25,7 @@ final class Deadlines<Name: Hashable & Sendable>: Sendable {
     }
 
     func set(_ deadline: Date?, for name: Name) {
-        deadlines.withLock { $0[name] = deadline?.timeIntervalSinceReferenceDate }
+        deadlines.withLock { if deadline != nil || !$0.isEmpty { $0[name] = deadline?.timeIntervalSinceReferenceDate } }
         if let deadline { timer.schedule(for: deadline) }
     }
 

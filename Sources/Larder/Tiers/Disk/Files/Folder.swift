@@ -84,6 +84,6 @@ package struct Folder: Sendable {
 
     /// Nil if the folder does not exist. The caller closes it.
     func openDescriptor() throws(SystemCallError) -> Int32? {
-        try systemCallIfPresent("open") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
+        try systemCallIfPresent("open") { path.withCString { open($0, O_RDONLY | O_DIRECTORY | O_CLOEXEC) } }
     }
 }

@@ -16,7 +16,7 @@ final class FolderLock: Sendable {
     /// Lines up this process's writers, so that only one of them occupies a thread with waiting.
     /// Each timeout has a line of its own, so that nobody stands behind a writer who is willing to wait longer.
     private let lines = KeyGates<Duration>()
-    /// When this process last had the lock. Time spent behind its own writers does not count towards a timeout.
+    /// When this process last had the lock while a writer waited. Time spent behind its own writers does not count.
     private let lastHeld = Locked(SuspendingClock.now)
 
     init(on folder: Folder) { self.folder = folder }
@@ -45,7 +45,7 @@ final class FolderLock: Sendable {
     func ifFree<Success>(_ body: (borrowing LockedFolder) throws -> Success) throws -> Success? {
         try suspension.unlessSuspended { () -> Success? in
             guard let locked = try LockedFolder(folder) else { return nil }
-            lastHeld.withLock { $0 = .now }
+            if !lines.isIdle { lastHeld.withLock { $0 = .now } }
             return try body(locked)
         }
     }

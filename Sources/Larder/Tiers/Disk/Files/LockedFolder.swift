@@ -30,13 +30,12 @@ struct LockedFolder: ~Copyable {
 
     /// Nil if there is no such file.
     func open(_ name: String, flags: Int32) throws -> OpenFile? {
-        guard let file = try systemCallIfPresent("open", { openat(descriptor, name, flags) }) else { return nil }
+        let file = try systemCallIfPresent("open") { name.withCString { openat(descriptor, $0, flags) } }
+        guard let file else { return nil }
         return OpenFile(owning: file)
     }
 
-    func rename(_ file: TemporaryFile, to name: String) throws {
-        try systemCall("rename") { renameat(descriptor, file.name, descriptor, name) }
-    }
+    func rename(_ file: TemporaryFile, to name: String) throws { try file.rename(to: name, in: descriptor) }
 
     /// Deletes a file, and the subfolders that this leaves empty. Returns false if there was no such file.
     func delete(_ name: String) throws -> Bool {

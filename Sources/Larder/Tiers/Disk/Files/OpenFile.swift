@@ -7,9 +7,10 @@ struct OpenFile: ~Copyable {
     /// Opens a file for reading. Nil if there is no such file.
     init?(path: String) throws(SystemCallError) {
         // Without `O_NONBLOCK`, a pipe that someone left in the folder would hang the call.
-        guard let descriptor = try systemCallIfPresent("open", { open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) }) else {
-            return nil
+        let descriptor = try systemCallIfPresent("open") {
+            path.withCString { open($0, O_RDONLY | O_CLOEXEC | O_NONBLOCK) }
         }
+        guard let descriptor else { return nil }
         self.descriptor = descriptor
     }
 

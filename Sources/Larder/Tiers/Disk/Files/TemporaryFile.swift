@@ -1,15 +1,21 @@
 import Foundation
+import Synchronization
 
 /// A whole file that waits to be renamed. Its name is `.larder-PROCESS-NUMBER.tmp`.
-struct TemporaryFile: Sendable {
+final class TemporaryFile: Sendable {
     private static let prefix = ".larder-"
     private static let suffix = ".tmp"
     private static let ownPrefix = "\(prefix)\(getpid())-"
     /// After this many nanoseconds a file is abandoned even if its process number is in use, since those are reused.
     private static let longestWrite: Int64 = 3_600 * 1_000_000_000
 
+    /// Names that nobody holds and no file has. The system finds a name that it has just seen sooner than a new one.
+    private static let spareNames = Locked<[String]>([])
+    private static let mostSpareNames = 16
+
     let name: String
-    private let path: String
+    private let folder: Folder
+    private let isRenamed = Atomic(false)
 
     /// Writes the file. If that fails, none is left.
     ///
@@ -17,10 +23,11 @@ struct TemporaryFile: Sendable {
     init(
         in folder: Folder, header: [UInt8] = [], body: Data, isDatedExactly: Bool = false, options: DiskOptions
     ) throws {
-        name = Self.ownPrefix + String(EntryMetadata.makeVersion(), radix: 16) + Self.suffix
-        path = folder.path(of: name)
-        let file = try systemCall("open") { [path] in
-            open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, options.isPrivate ? 0o600 : 0o666)
+        let spare = Self.spareNames.withLock { $0.popLast() }
+        name = spare ?? Self.ownPrefix + String(EntryMetadata.makeVersion(), radix: 16) + Self.suffix
+        self.folder = folder
+        let file = try systemCall("open") {
+            path.withCString { open($0, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, options.isPrivate ? 0o600 : 0o666) }
         }
         var isOpen = true
         do {
@@ -36,6 +43,22 @@ struct TemporaryFile: Sendable {
             discard()
             throw error
         }
+    }
+
+    deinit {
+        guard isRenamed.load(ordering: .relaxed) else { return }
+        Self.spareNames.withLock { [name] in if $0.count < Self.mostSpareNames { $0.append(name) } }
+    }
+
+    private var path: String { folder.path(of: name) }
+
+    /// Renames the file within the folder that `descriptor` has open.
+    func rename(to newName: String, in descriptor: Int32) throws {
+        // Passing the strings themselves would copy them. Neither pointer outlives its closure.
+        try systemCall("rename") {
+            name.withCString { old in newName.withCString { renameat(descriptor, old, descriptor, $0) } }
+        }
+        isRenamed.store(true, ordering: .relaxed)
     }
 
     /// Renames a file that needs no lock, because it holds no entry. If that fails, none is left.

@@ -12,6 +12,8 @@ package struct EntryHeader: Equatable {
     private static let formatVersion: UInt32 = 1
     /// The magic, the header's checksum and length, and the format version: the same in every version.
     private static let preambleSize = 16
+    /// Without the key, and with a version and a deadline for metadata.
+    private static let usualSize = 49
 
     package var key: [UInt8]
     package var metadata: EntryMetadata
@@ -57,23 +59,17 @@ package struct EntryHeader: Equatable {
     }
 
     package var bytes: [UInt8] {
-        var fields = ByteWriter()
-        fields.write(UInt64(valueSize))
-        fields.write(valueChecksum)
-        fields.write(UInt32(clamping: key.count))
-        fields.write(bytes: key)
-        metadata.write(to: &fields)
-
-        var checked = ByteWriter()
-        checked.write(UInt32(clamping: Self.preambleSize + fields.bytes.count))
-        checked.write(Self.formatVersion)
-        checked.write(bytes: fields.bytes)
-
-        var header = ByteWriter()
-        header.write(Self.magic)
-        header.write(Self.checksum(of: checked.bytes))
-        header.write(bytes: checked.bytes)
-        return header.bytes
+        var writer = ByteWriter(capacity: Self.usualSize + key.count)
+        // The checksum and the length are only known at the end.
+        for field in [Self.magic, 0, 0, Self.formatVersion] { writer.write(field) }
+        writer.write(UInt64(valueSize))
+        writer.write(valueChecksum)
+        writer.write(UInt32(clamping: key.count))
+        writer.write(bytes: key)
+        metadata.write(to: &writer)
+        writer.overwrite(at: 8, with: UInt32(clamping: writer.bytes.count))
+        writer.overwrite(at: 4, with: Self.checksum(of: writer.bytes[8...]))
+        return writer.bytes
     }
 
     /// zlib's CRC-32.
