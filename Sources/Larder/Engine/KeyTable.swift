@@ -3,7 +3,14 @@ struct KeyTable<Key: Hashable, Value> {
     private var lone: (key: Key, value: Value)?
     private var others: [Key: Value] = Dictionary()
 
+    var isEmpty: Bool { lone == nil && others.isEmpty }
     var keys: [Key] { (lone.map { [$0.key] } ?? []) + others.keys }
+
+    @inline(__always)
+    func visit(_ body: (Value) -> Void) {
+        if let lone { body(lone.value) }
+        if !others.isEmpty { for value in others.values { body(value) } }
+    }
 
     subscript(key: Key) -> Value? {
         @inline(__always) get {

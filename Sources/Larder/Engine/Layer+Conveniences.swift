@@ -34,24 +34,7 @@ extension Layer {
         }
         return seen.withLock { $0 }
     }
-
-    /// ``edit(_:_:_:)`` for a layer that can only write one step, and can only be kept from it by a throw.
-    package func firstStep(
-        of editor: @escaping Editor<Value>, _ update: (@escaping Transform<Value>) async throws -> Entry<Value>?
-    ) async throws -> Steps<Value> {
-        do {
-            return Steps(
-                try await update { current in
-                    guard let step = try editor(current).first else { throw NoStep() }
-                    return step
-                })
-        } catch is NoStep {
-            return Steps()
-        }
-    }
 }
-
-private struct NoStep: Error {}
 
 extension Batch {
     /// The readings of a batch that is read as a whole, and fails as a whole.

@@ -12,12 +12,22 @@ package enum Pace: Sendable {
 
 /// The part of a layer that does not depend on its types: its name, its place in the tree, its clock and its counters.
 package final class LayerInfo: Sendable {
-    private struct State {
+    /// What a layer says of itself as it is made, before any other is put over it.
+    package struct Traits: Sendable {
+        /// The most keys that this tier answers in one call.
         var batchLimit = Int.max
-        var leasesLoads = false
-        var sharesMisses = false
+        /// Whether a load into this tier waits for another node's load of the same key.
+        package var leasesLoads = false
+        /// Whether this tier's claims take part in a ``SharedMiss``.
+        package var sharesMisses = false
+        /// Whether this layer keeps what is loaded for it while one of its tiers is away.
         var survivesOutages = false
-        var stampLoad: (@Sendable (ChangeDetector) -> Void)?
+        /// For a tier that ranks a fill by when its load began: notes that moment in a detector.
+        package var stampLoad: (@Sendable (ChangeDetector) -> Void)?
+    }
+
+    private struct State {
+        var traits = Traits()
         var clock: (any StorageClock)?
         var clockListeners: [@Sendable () -> Void] = []
     }
@@ -98,37 +108,12 @@ package final class LayerInfo: Sendable {
 
     var filledTiers: [LayerInfo] { deepestFilled ?? [self] }
 
-    /// The most keys that this tier answers in one call. Its backend says so, before any layer is put over it.
-    var batchLimit: Int {
-        get { state.withLock { $0.batchLimit } }
-        set { state.withLock { $0.batchLimit = newValue } }
+    package var traits: Traits {
+        get { state.withLock { $0.traits } }
+        set { state.withLock { $0.traits = newValue } }
     }
 
-    var readsBatches: Bool { batchLimit > 1 }
-
-    /// Whether a load into this tier waits for another node's load of the same key.
-    package var leasesLoads: Bool {
-        get { state.withLock { $0.leasesLoads } }
-        set { state.withLock { $0.leasesLoads = newValue } }
-    }
-
-    /// Whether this tier's claims take part in a ``SharedMiss``.
-    package var sharesMisses: Bool {
-        get { state.withLock { $0.sharesMisses } }
-        set { state.withLock { $0.sharesMisses = newValue } }
-    }
-
-    /// Whether this layer keeps what is loaded for it while one of its tiers is away.
-    var survivesOutages: Bool {
-        get { state.withLock { $0.survivesOutages } }
-        set { state.withLock { $0.survivesOutages = newValue } }
-    }
-
-    /// For a tier that ranks a fill by when its load began: notes that moment in a detector, whichever keys it brings.
-    package var stampLoad: (@Sendable (ChangeDetector) -> Void)? {
-        get { state.withLock { $0.stampLoad } }
-        set { state.withLock { $0.stampLoad = newValue } }
-    }
+    var readsBatches: Bool { traits.batchLimit > 1 }
 
     func countLoads(_ count: Int) {
         guard let deepestFilled else {

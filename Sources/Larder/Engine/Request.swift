@@ -51,12 +51,6 @@ package struct Request: Sendable {
         package var excuses: (@Sendable (any Error) -> Bool)?
     }
 
-    final class TermsBox: Sendable {
-        let terms: Terms
-
-        init(_ terms: Terms) { self.terms = terms }
-    }
-
     private static let noTerms = Terms()
 
     /// When the request entered its stack. It may reach a tier much later, after a gate or a back-off.
@@ -67,7 +61,7 @@ package struct Request: Sendable {
     package var detector: ChangeDetector?
     /// For an update: the stack that made the request. Updates with the same route can share one request.
     package var route: ObjectIdentifier?
-    private var box: TermsBox?
+    private var box: ValueBox<Terms>?
 
     package var purpose: Purpose
     package var depth = Depth.nearestCopy
@@ -94,11 +88,11 @@ package struct Request: Sendable {
     }
 
     package subscript<Term>(dynamicMember term: WritableKeyPath<Terms, Term>) -> Term {
-        @inline(__always) get { if let box { box.terms[keyPath: term] } else { Self.noTerms[keyPath: term] } }
+        @inline(__always) get { if let box { box.value[keyPath: term] } else { Self.noTerms[keyPath: term] } }
         @inline(__always) set {
-            var terms = box?.terms ?? Terms()
+            var terms = box?.value ?? Terms()
             terms[keyPath: term] = newValue
-            box = TermsBox(terms)
+            box = ValueBox(terms)
         }
     }
 
@@ -124,7 +118,7 @@ package struct Request: Sendable {
     }
 
     /// Takes `terms`, which allocates nothing, and returns true, unless it has terms of its own.
-    mutating func adopt(_ terms: TermsBox) -> Bool {
+    mutating func adopt(_ terms: ValueBox<Terms>) -> Bool {
         guard box == nil else { return false }
         box = terms
         return true
@@ -169,7 +163,7 @@ package struct Request: Sendable {
         let needsVersion = !carriesCopies || metadata.version == nil
         if needsVersion { metadata.version = EntryMetadata.makeVersion() }
         let isDated = box.flatMap { box in
-            box.terms.lifetime?.apply(to: &metadata, isCopy: carriesCopies, grace: box.terms.staleness.grace, at: now())
+            box.value.lifetime?.apply(to: &metadata, isCopy: carriesCopies, grace: box.value.staleness.grace, at: now())
         }
         if case .stored = details?.provenance, !needsVersion, isDated != true { return nil }
         return EntryDetails(metadata)
@@ -178,24 +172,18 @@ package struct Request: Sendable {
 
 /// Marks a request, and the events that it causes, as having come through a layer.
 package struct Author: Sendable {
-    private final class Note: Sendable {
-        let content: any Sendable
-
-        init(_ content: any Sendable) { self.content = content }
-    }
-
     let layer: ObjectIdentifier
     /// The request's own effects do not supersede this.
     let detector: ChangeDetector?
     /// Boxed, since copying an existential goes through the runtime even when there is none.
-    private let boxedNote: Note?
+    private let boxedNote: ValueBox<any Sendable>?
 
     @inline(__always)
     fileprivate init(layer: ObjectIdentifier, detector: ChangeDetector?, note: (any Sendable)?) {
         (self.layer, self.detector) = (layer, detector)
-        boxedNote = note.map(Note.init)
+        boxedNote = note.map(ValueBox.init)
     }
 
     /// Whatever the layer wants to know when the event reaches it.
-    var note: (any Sendable)? { boxedNote?.content }
+    var note: (any Sendable)? { boxedNote?.value }
 }

@@ -8,7 +8,7 @@ package final class Audience: Sendable {
     package func add(_ listener: ValueListener, work: (@Sendable () async -> Void)? = nil) {
         dropOrphans()
         let id = state.withLock { state in
-            state.work = state.work ?? work.map(Worker.detach)
+            state.work = state.work ?? work.map { Worker.detach($0) }
             return state.listeners.add(listener)
         }
         listener.keepUntilCancelled(Registration { [weak self] in self?.remove(id) })

@@ -13,7 +13,7 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
 
     private let focus: Focus<Whole>
     private let slots: FocusSlots<Whole, Key, Value>
-    private let detectors = ChangeDetectors<Key>()
+    private let detectors = ChangeDetectors()
 
     init(_ focus: Focus<Whole>, _ slots: FocusSlots<Whole, Key, Value>, name: String) {
         let inherited = focus.root.info.capabilities.intersection([.sharedUpdates, .watching, .persistence])
@@ -68,20 +68,15 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
     }
 
     func edit(_ key: Key, _ request: Request, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
-        try await firstStep(of: editor) { try await replace(key, request, $0) }
-    }
-
-    private func replace(
-        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
-    ) async throws -> Entry<Value>? {
-        let removes = Locked(false)
+        let planned = Locked(Steps<Value>())
         let options = WriteOptions(memo: Memo(layer: info, request: request, keys: [key]))
         let result = try await focus.edit(options) { [slots] whole in
-            let entry = try transform(slots.entry(whole, key))
-            removes.withLock { $0 = entry == nil }
-            return slots.edit(whole.value, [Mutation(key: key, entry: entry)])
+            let steps = try editor(slots.entry(whole, key))
+            _ = planned.withLock { exchange(&$0, with: steps) }
+            return steps.first.map { slots.edit(whole.value, [Mutation(key: key, entry: $0)]) } ?? .keep
         }
-        return removes.withLock { $0 } ? nil : slots.entry(result, key)
+        guard let step = planned.withLock({ $0.first }) else { return Steps() }
+        return Steps(step == nil ? nil : slots.entry(result, key))
     }
 
     func removeAll(in selection: Selection<Key>, _ request: Request) async throws {
@@ -98,11 +93,11 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
     // MARK: ChangeDetectors
 
     func track(_ key: Key, _ detector: ChangeDetector) {
-        detectors.add(detector, forKey: key)
+        detectors.add(detector, forKey: AnyKey(key))
         let (_, watch) = focus.observe { [self] commit in
             let memo = ownMemo(of: commit)
             guard memo?.keys.contains(key) == true || isSame(key, commit.old, commit.new) != true else { return }
-            detectors.noteWrite(of: key, memo?.request ?? Request())
+            detectors.noteWrite(of: AnyKey(key), memo?.request ?? Request())
         }
         detector.onEnd { withExtendedLifetime(watch) {} }
     }
@@ -110,7 +105,7 @@ final class FocusLayer<Whole: Sendable, Key: Hashable & Sendable, Value: Sendabl
     func claim(_ key: Key, _ detector: ChangeDetector, through guards: Guards) { track(key, detector) }
 
     func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        detectors.supersede(target.key, sparing: authors)
+        detectors.supersede(target.key.map(AnyKey.init), sparing: authors)
         return false
     }
 

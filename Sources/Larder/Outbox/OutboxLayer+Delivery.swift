@@ -79,7 +79,7 @@ extension OutboxLayer {
                 try Snapshot(stored?.value).tree == Snapshot(line.latest?.value).tree
             }
             if wasShown == true { return }
-            detectors.supersede(key)
+            detectors.supersede(AnyKey(key))
             events.publishUncertainty(about: [key], Request())
         }
     }
@@ -95,7 +95,7 @@ extension OutboxLayer {
             case .outdated(let current): try await keep(current, forKey: key)
             }
             try await dequeue()
-            detectors.supersede(key)
+            detectors.supersede(AnyKey(key))
             events.publish(Event(key: key, cause: .change(.invalidated)))
         }
     }

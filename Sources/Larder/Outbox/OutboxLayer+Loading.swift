@@ -3,7 +3,7 @@
 extension OutboxLayer {
     /// A key with waiting writes is not tracked in the cache: their delivery writes there, and that is no change.
     func track(_ key: Key, _ detector: ChangeDetector) {
-        detectors.add(detector, forKey: key)
+        detectors.add(detector, forKey: AnyKey(key))
         if queue.line(for: key) == nil { base.track(key, detector) }
     }
 
@@ -12,7 +12,7 @@ extension OutboxLayer {
     }
 
     func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        detectors.supersede(target.key, sparing: authors)
+        detectors.supersede(target.key.map(AnyKey.init), sparing: authors)
         return base.dropAtOnce(target, sparing: authors)
     }
 
@@ -33,7 +33,7 @@ extension OutboxLayer {
         var entry = mutation.entry
         entry?.metadata.isLoadedPastRemote = true
         let marked = [Mutation(key: key, entry: entry)]
-        defer { detectors.noteWrite(of: key, request) }
+        defer { detectors.noteWrite(of: AnyKey(key), request) }
         guard let line = queue.line(for: key) else { return try await base.apply(marked, request) }
         guard line.latest == nil else { return nil }
 

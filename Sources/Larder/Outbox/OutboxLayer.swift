@@ -14,7 +14,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     let courier: Courier<Key>
     let onFailure: Handler
     let events = Broadcaster<Key, Value>()
-    let detectors = ChangeDetectors<Key>()
+    let detectors = ChangeDetectors()
 
     /// Held while a key's line changes.
     let editing = KeyGates<Key>()
@@ -79,7 +79,7 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     func apply(_ mutations: [Mutation<Key, Value>], _ request: Request) async throws -> [Mutation<Key, Value>]? {
         guard request.purpose != .fill else { return try await fill(mutations, request) }
         guard request.purpose != .eviction else {
-            for mutation in mutations { detectors.supersede(mutation.key, sparing: request.authors) }
+            for mutation in mutations { detectors.supersede(AnyKey(mutation.key), sparing: request.authors) }
             return try await base.apply(mutations, request)
         }
         try await queue.load()
@@ -91,17 +91,12 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     }
 
     func edit(_ key: Key, _ request: Request, _ editor: @escaping Editor<Value>) async throws -> Steps<Value> {
-        try await firstStep(of: editor) { try await replace(key, request, $0) }
-    }
-
-    private func replace(
-        _ key: Key, _ request: Request, _ transform: @escaping Transform<Value>
-    ) async throws -> Entry<Value>? {
         try await editing.runUpdate(key) {
             let current = try await read(key, request)
             try current?.requireReadable()
             let basis = Write.Basis(current?.isMadeUp == true ? nil : current)
-            return try await accept(Mutation(key: key, entry: try transform(current)), basis: basis, request).entry
+            guard let step = try editor(current).first else { return Steps() }
+            return Steps(try await accept(Mutation(key: key, entry: step), basis: basis, request).entry)
         }
     }
 
@@ -137,9 +132,9 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
     ) async throws -> Mutation<Key, Value> {
         let write = Write(key: mutation.key, content: mutation.entry.map { .init(value: $0.value) }, basis: basis)
         // Before, so that no reader joins an old load once the write shows, and after, for loads that began meanwhile.
-        detectors.noteWrite(of: mutation.key, request)
+        detectors.noteWrite(of: AnyKey(mutation.key), request)
         let stored = Mutation(key: mutation.key, entry: try await queue.append(write))
-        detectors.noteWrite(of: mutation.key, request)
+        detectors.noteWrite(of: AnyKey(mutation.key), request)
         events.publish([stored], request)
         advance { $0.keyWasWritten(mutation.key) }
         return stored

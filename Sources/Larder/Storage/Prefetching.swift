@@ -38,7 +38,7 @@ final class Prefetch: Sendable {
         waiting = Locked(keys[...])
         self.layer = layer
         self.limit = limit
-        let declared = layer.info.tiers.map(\.batchLimit).min() ?? .max
+        let declared = layer.info.tiers.map(\.traits.batchLimit).min() ?? .max
         batchSize = declared == .max ? Self.usualBatch : min(declared, Self.largestBatch)
     }
 

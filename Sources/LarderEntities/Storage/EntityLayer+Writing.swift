@@ -10,18 +10,13 @@ extension EntityLayer {
     }
 
     func edit(_ id: Key, _ request: Request, _ editor: @escaping Editor<Entity>) async throws -> Steps<Entity> {
-        try await firstStep(of: editor) { try await replace(id, request, $0) }
-    }
-
-    private func replace(
-        _ id: Key, _ request: Request, _ transform: @escaping Transform<Entity>
-    ) async throws -> Entry<Entity>? {
         try await store.withDraft { draft in
             let key = key(id)
             try await draft.load([key])
             let original = draft[key]?.metadata.isExpired(at: draft.now) == false ? draft.value(of: key) : nil
-            let mutation = Mutation(key: id, entry: try transform(draft[key]?.entry(holding: original)))
-            return try await write([mutation], editedFrom: original, request, to: draft).first?.entry
+            guard let step = try editor(draft[key]?.entry(holding: original)).first else { return Steps() }
+            let stored = try await write([Mutation(key: id, entry: step)], editedFrom: original, request, to: draft)
+            return Steps(stored.first?.entry)
         }
     }
 

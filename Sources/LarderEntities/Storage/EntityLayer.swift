@@ -84,7 +84,7 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
         return try await page(of: allKeys()[...], in: selection)
     }
 
-    func track(_ id: Key, _ detector: ChangeDetector) { channel.detectors.add(detector, forKey: id) }
+    func track(_ id: Key, _ detector: ChangeDetector) { channel.detectors.add(detector, forKey: AnyKey(id)) }
 
     /// A fill is stamped with the start of its load, so that it cannot undo later changes to nested entities.
     func claim(_ id: Key, _ detector: ChangeDetector, through guards: Guards) async {
@@ -92,7 +92,7 @@ final class EntityLayer<Entity: Identifiable & Sendable>: Layer where Entity.ID:
     }
 
     func dropAtOnce(_ target: Target<Key>, sparing authors: [Author]) -> Bool {
-        channel.detectors.supersede(target.key, sparing: authors)
+        channel.detectors.supersede(target.key.map(AnyKey.init), sparing: authors)
         return false
     }
 

@@ -9,7 +9,7 @@ protocol StorageChannel: Sendable {
 final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Value.ID: Sendable {
     typealias Key = Value.ID
 
-    let detectors = ChangeDetectors<Key>()
+    let detectors = ChangeDetectors()
     let events = Broadcaster<Key, Value>()
     let loads = SharedLoads()
 
@@ -23,7 +23,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
             guard key.type == Value.self, let id = key.id as? Key else { continue }
             // To the stack that asked, the effects on other entities are somebody else's writes.
             let request = draft.requested.contains(key) ? draft.request : Request()
-            detectors.noteWrite(of: id, request)
+            detectors.noteWrite(of: AnyKey(id), request)
             guard let excerpt else { continue }
             if draft.missed.contains(key), clearing == nil {
                 announced.append(Event(Mutation(key: id, entry: nil), request))
@@ -40,7 +40,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
             // What other processes wrote of the entities that are not in memory is not known.
             let unloaded = followed.entities?.filter { $0.type == Value.self && draft.changes[$0] == nil }
             for id in unloaded?.map({ $0.id as? Key }) ?? [nil] {
-                detectors.supersede(id, sparing: [])
+                detectors.supersede(AnyKey(id), sparing: [])
                 announced.append(Event(key: id, cause: .change(.invalidated)))
             }
         }

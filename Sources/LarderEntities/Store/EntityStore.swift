@@ -168,7 +168,7 @@ public final class EntityStore: Sendable {
         expiryTimer = ExpiryTimer(for: info)
         leaseTimer = ExpiryTimer(for: info)
         expiryTimer.onFire { [weak self] now in self?.withState { $0.graph.suspectExpired(at: now) } }
-        info.stampLoad = { [weak self] in self?.stampLoad($0) }
+        info.traits.stampLoad = { [weak self] in self?.stampLoad($0) }
 
         guard let archive else {
             let built = indexes.map {

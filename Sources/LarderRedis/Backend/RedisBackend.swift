@@ -32,7 +32,8 @@ final class RedisBackend: ClaimingBackend, PipeliningBackend, RenewingBackend {
         keySpace = KeySpace(namespace: namespace)
         tagIndex = TagIndex(on: transport, keySpace)
         renewalTimer = ExpiryTimer(for: context.info)
-        (context.info.leasesLoads, context.info.sharesMisses) = (options.loadLease != nil, true)
+        context.info.traits.leasesLoads = options.loadLease != nil
+        context.info.traits.sharesMisses = true
         startRenewing()
         if options.watching { startWatching() }
     }

@@ -92,6 +92,16 @@ struct SurvivingTests {
         try await eventually { try await stack.retrieve(forKey: 1) == "shared" }
     }
 
+    @Test("An observer whose read the back failed reads again once it answers, though nothing was kept meanwhile")
+    func unansweredObserver() async throws {
+        back.contents = [1: "shared"]
+        back.failNextRead(with: TestFailure())
+        var values = stack.backed(by: MemoryStorage()).values(forKey: 1).makeAsyncIterator()
+        #expect(try await values.next() == .some(nil))
+        clock.advance(by: .seconds(1))
+        #expect(try await values.next() == "shared")
+    }
+
     @Test("A removal is delivered even if its stack has been released")
     func released() async throws {
         back.contents = [1: "old"]

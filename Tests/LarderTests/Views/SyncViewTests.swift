@@ -82,4 +82,21 @@ struct SyncViewTests {
         }
         #expect(error?.code == .circularLoad)
     }
+
+    @Test("A transform that blocks on a read of its own key, during a promotion, throws")
+    func circularTransform() async throws {
+        let own = Locked<SyncStorage<String, Int>?>(nil)
+        defer { _ = own.withLock { $0.take() } }
+        let back = MemoryStorage<String, Int>()
+        try await back.set(1, forKey: "a")
+        let mapped = back.mapValues(to: Int.self) { value in
+            try own.withLock { $0 }?.retrieve(forKey: "a") ?? value
+        } transformOut: {
+            $0
+        }
+        let stack = MemoryStorage().combined(with: mapped)
+        own.withLock { $0 = stack.makeSyncStorage() }
+
+        #expect(try await storageError { try await stack.retrieve(forKey: "a") }?.code == .circularLoad)
+    }
 }

@@ -30,14 +30,14 @@ private final class ExpiringLayer: ForwardingLayer {
 
     private let lifetime: Lifetime
     /// The terms of most requests: the lifetime alone.
-    private let terms: Request.TermsBox
+    private let terms: ValueBox<Request.Terms>
 
     init(_ base: AnyLayer, _ lifetime: Lifetime) {
         let name = "expiring(after: \(lifetime.duration)\(lifetime.isSliding ? ", sliding" : ""))"
         info = LayerInfo(name, over: [base.info], lifetime: lifetime, pace: base.info.pace)
         self.base = base
         self.lifetime = lifetime
-        terms = Request.TermsBox(Request.Terms(lifetime: lifetime))
+        terms = ValueBox(Request.Terms(lifetime: lifetime))
     }
 
     var shortcuts: Shortcuts { base.shortcuts.hitOnly }

@@ -7,21 +7,13 @@ package struct KeyMapping<Key: Hashable & Sendable, BaseKey: Hashable & Sendable
     /// Set when the mapping only puts this in front of string keys, which a backend can search for by itself.
     package var prefix: String?
 
-    /// A one-way mapping.
-    package init(name: String = "mapKeys(to: \(Key.self))", _ toBase: @escaping @Sendable (Key) -> BaseKey) {
-        self.name = name
-        self.toBase = toBase
-        fromBase = nil
-    }
-
-    /// A two-way mapping. A stored key is only this layer's if it maps back to itself: `01` is not the integer 1.
+    /// A stored key is only this layer's if it maps back to itself: `01` is not the integer 1.
     package init(
         name: String = "mapKeys(to: \(Key.self))", _ toBase: @escaping @Sendable (Key) -> BaseKey,
-        inverse: @escaping @Sendable (BaseKey) -> Key?
+        inverse: (@Sendable (BaseKey) -> Key?)? = nil
     ) {
-        self.name = name
-        self.toBase = toBase
-        fromBase = { baseKey in inverse(baseKey).flatMap { toBase($0) == baseKey ? $0 : nil } }
+        (self.name, self.toBase) = (name, toBase)
+        fromBase = inverse.map { inverse in { @Sendable key in inverse(key).flatMap { toBase($0) == key ? $0 : nil } } }
     }
 
     /// The same mapping between boxed keys.

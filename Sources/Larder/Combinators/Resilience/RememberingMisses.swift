@@ -37,7 +37,7 @@ private final class MissMemoryLayer: ForwardingLayer {
         info = LayerInfo("rememberingMisses(for: \(duration))", over: [base.info])
         self.base = base
         self.duration = duration
-        sharesMisses = info.tiers.contains(where: \.sharesMisses)
+        sharesMisses = info.tiers.contains(where: \.traits.sharesMisses)
         misses = MemoryStorage<AnyKey, Date>(countLimit: countLimit).layer
         let forget = AnyObserver.immediate { [misses, forgotten] in Self.forget($0, in: misses, telling: forgotten) }
         registrations = base.observe(nil, forget)

@@ -68,9 +68,9 @@ final class CombinedLayer: Layer, ReadThrough {
     @inline(never)
     private func takeGates(of loaded: Batch<Miss>, ifLanding lands: Bool, _ request: inout Request) -> Keeping {
         let keys = loaded.map(\.key)
-        let (isFree, ticket) = lands ? gates.takeFree(keys) : (gates.areFree(keys), nil)
+        let (isFree, ticket) = lands ? gates.takeFree(keys) : (keys.map(gates.isFree), nil)
         var held = Batch<Miss>()
-        loaded.forEach(with: isFree) { miss, isFree in
+        loaded.visit(with: isFree) { miss, isFree in
             guard !isFree || ticket == nil else { return held.append(miss) }
             let meetsWrite = !isFree && !filling.withLock { $0.contains(miss.key) }
             if meetsWrite || (request.bypassesCopies && miss.isSuperseded) { outdateOlder(than: miss, request) }

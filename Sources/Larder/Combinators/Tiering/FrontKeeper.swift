@@ -108,11 +108,7 @@ final class FrontKeeper: Sendable {
     }
 
     private func startEvicting() {
-        let wasEvicting = state.withLock { state in
-            defer { state.isEvicting = true }
-            return state.isEvicting
-        }
-        guard !wasEvicting else { return }
+        guard !state.withLock({ exchange(&$0.isEvicting, with: true) }) else { return }
         front.info.background.run { [self] in
             var succeeded = true
             while let marks = nextMarks(goingOn: succeeded) { succeeded = await evict(marks, authors: []) }

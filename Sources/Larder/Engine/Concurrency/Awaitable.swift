@@ -23,7 +23,10 @@ package final class Awaitable<State: Sendable>: Sendable {
                 return false
             }
             if holds { return }
-            try await change.value()
+            do { try await change.value() } catch {
+                guarded.withLock { $0.waiters.removeAll { $0 === change } }
+                throw error
+            }
         }
     }
 }

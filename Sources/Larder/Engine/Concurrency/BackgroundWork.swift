@@ -47,7 +47,7 @@ extension LayerInfo {
 
     /// For a cancelled caller, whose process may be about to end: waits until the leases of its load are given back.
     func awaitReturnOfLeases() async {
-        for tier in tiers where tier.leasesLoads {
+        for tier in tiers where tier.traits.leasesLoads {
             _ = try? await Worker.uninterrupted {
                 try await Promise<Void>().race(
                     { try await tier.background.finish() },

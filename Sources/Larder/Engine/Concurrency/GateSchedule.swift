@@ -1,58 +1,67 @@
-/// Decides whose turn it is at ``KeyGates``. It only keeps the books, and returns the tickets to wake.
+/// Decides whose turn it is at ``KeyGates``. It only keeps the books, and returns the turns to give.
 ///
-/// A ticket joins the lines of all its keys in one step, so tickets for several keys cannot deadlock each other.
+/// A ticket is *held back* behind one for every key, then *in the lines* of its keys, and *has its turn* when it is first
+/// in each. It joins all its lines in one step, so tickets for several keys cannot deadlock each other.
 struct GateSchedule<Key: Hashable> {
     typealias TicketID = UInt64
+    /// A ticket, with what to wait for unless it has its turn.
+    typealias Place = (ticket: TicketID, turn: Promise<Void>?)
 
     private struct Ticket {
         /// Nil asks for every key.
         let keys: Set<Key>?
-        var linesAhead = 0
-        var isInLines = false
+        let isUpdate: Bool
+        /// Nil while it is held back.
+        var linesAhead: Int?
         var hasTurn = false
+        var turn: Promise<Void>?
     }
 
     private var tickets: [TicketID: Ticket] = [:]
     private var lines: [Key: ArraySlice<TicketID>] = [:]
-    /// A ticket for every key, then all that came after it.
     private var heldBack: ArraySlice<TicketID> = []
-    /// A ticket for one key that has had no company so far. This usual case needs no hashing and no allocation.
-    private var lone: (id: TicketID, key: Key)?
-    /// The same for a batch, which is spared a line for each of its keys.
-    private var loneBatch: (id: TicketID, keys: Set<Key>)?
+    /// A ticket that has had no company so far. This usual case needs no hashing and no allocation.
+    private var lone: (id: TicketID, keys: Batch<Key>, isUpdate: Bool)?
     private var lastID: TicketID = 0
 
     var waitingCount: Int { tickets.values.count { !$0.hasTurn } }
 
-    var isIdle: Bool { lone == nil && loneBatch == nil && tickets.isEmpty }
+    var isIdle: Bool { lone == nil && tickets.isEmpty }
 
-    func isFree(_ key: Key) -> Bool {
-        lone?.key != key && loneBatch?.keys.contains(key) != true && heldBack.isEmpty && lines[key] == nil
+    mutating func isFree(_ key: Key) -> Bool {
+        bookLone()
+        return heldBack.isEmpty && lines[key] == nil
     }
 
-    /// Whether a new ticket for `key` would queue behind one for every key, or one that waits for several.
-    func isBehindBatch(_ key: Key) -> Bool {
-        !heldBack.isEmpty
-            || lines[key]?.contains { tickets[$0]?.hasTurn == false && tickets[$0]?.keys?.count != 1 } == true
+    /// Whether a new ticket for `key` would queue behind an update, or behind a ticket that waits for other keys too.
+    mutating func mayWaitForLoader(_ key: Key) -> Bool {
+        bookLone()
+        let ahead = (lines[key] ?? []).lazy.compactMap { [tickets] in tickets[$0] }
+        return !heldBack.isEmpty || ahead.contains { $0.isUpdate || (!$0.hasTurn && $0.keys?.count != 1) }
     }
 
-    mutating func enter(_ keys: Batch<Key>?) -> (id: TicketID, hasTurn: Bool) {
+    mutating func enter(_ keys: Batch<Key>?, isUpdate: Bool = false) -> Place {
         lastID += 1
-        if let (id, key) = lone.take() { _ = book(id, for: [key]) }
-        if let (id, keys) = loneBatch.take() { _ = book(id, for: keys) }
-        guard tickets.isEmpty, let keys else { return (lastID, book(lastID, for: keys.map { Set($0) })) }
-        if keys.count == 1 { lone = (lastID, keys[0]) } else { loneBatch = (lastID, Set(keys)) }
-        return (lastID, true)
+        if isIdle, let keys {
+            lone = (lastID, keys, isUpdate)
+            return (lastID, nil)
+        }
+        bookLone()
+        if !book(lastID, for: keys, isUpdate: isUpdate) { tickets[lastID]?.turn = Promise() }
+        return (lastID, tickets[lastID]?.turn)
     }
 
     /// Ends a turn, or gives up waiting for one.
-    mutating func leave(_ id: TicketID) -> [TicketID] {
-        if lone?.id == id || loneBatch?.id == id {
-            (lone, loneBatch) = (nil, nil)
-            return []
-        }
+    mutating func leave(_ id: TicketID) -> [Promise<Void>] {
+        guard lone?.id == id else { return withdraw(id).compactMap { tickets[$0]?.turn } }
+        lone = nil
+        return []
+    }
+
+    /// Returns the tickets whose turn has come.
+    private mutating func withdraw(_ id: TicketID) -> [TicketID] {
         guard let ticket = tickets.removeValue(forKey: id) else { return [] }
-        guard ticket.isInLines, let keys = ticket.keys else {
+        guard ticket.linesAhead != nil, let keys = ticket.keys else {
             heldBack.removeFirstOccurrence(of: id)
             return admitHeldBack()
         }
@@ -64,15 +73,19 @@ struct GateSchedule<Key: Hashable> {
             guard let next = line.first else { continue }
             lines[key] = line
             guard wasFirst else { continue }
-            tickets[next]?.linesAhead -= 1
+            tickets[next]?.linesAhead? -= 1
             if grantTurn(to: next) { woken.append(next) }
         }
         return woken.sorted() + admitHeldBack()
     }
 
+    private mutating func bookLone() {
+        if let (id, keys, isUpdate) = lone.take() { _ = book(id, for: keys, isUpdate: isUpdate) }
+    }
+
     /// Returns whether the ticket has its turn at once.
-    private mutating func book(_ id: TicketID, for keys: Set<Key>?) -> Bool {
-        tickets[id] = Ticket(keys: keys)
+    private mutating func book(_ id: TicketID, for keys: Batch<Key>?, isUpdate: Bool) -> Bool {
+        tickets[id] = Ticket(keys: keys.map { Set($0) }, isUpdate: isUpdate)
         heldBack.append(id)
         return !admitHeldBack().isEmpty
     }
@@ -85,18 +98,16 @@ struct GateSchedule<Key: Hashable> {
                 break
             }
             heldBack.removeFirst()
-            tickets[id]?.isInLines = true
-            for key in keys {
-                if lines[key] != nil { tickets[id]?.linesAhead += 1 }
-                lines[key, default: []].append(id)
-            }
+            let linesAhead = keys.count { lines[$0] != nil }
+            tickets[id]?.linesAhead = linesAhead
+            for key in keys { lines[key, default: []].append(id) }
             if grantTurn(to: id) { woken.append(id) }
         }
         return woken
     }
 
     private mutating func grantTurn(to id: TicketID) -> Bool {
-        guard let ticket = tickets[id], ticket.linesAhead == 0, !ticket.hasTurn else { return false }
+        guard let ticket = tickets[id], (ticket.linesAhead ?? 0) == 0, !ticket.hasTurn else { return false }
         tickets[id]?.hasTurn = true
         return true
     }

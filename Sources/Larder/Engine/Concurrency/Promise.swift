@@ -13,11 +13,9 @@ package final class Promise<Success: Sendable>: Sendable {
 
     var isResolved: Bool { result != nil }
 
-    /// Gives the result, unless one was given before. Never call it under a lock.
-    package func resolve(_ result: Result<Success, any Error>) { _ = offer(result) }
-
-    /// Does what ``resolve(_:)`` does, and returns whether the result was the first.
-    func offer(_ result: Result<Success, any Error>) -> Bool {
+    /// Gives the result, and returns true, unless one was given before. Never call it under a lock.
+    @discardableResult
+    package func resolve(_ result: Result<Success, any Error>) -> Bool {
         let (isFirst, waiter) = state.withLock { state -> (Bool, CheckedContinuation<Success, any Error>?) in
             guard state.result == nil else { return (false, nil) }
             state.result = result

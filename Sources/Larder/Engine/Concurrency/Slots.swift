@@ -123,7 +123,7 @@ package final class Slots: Sendable {
                 if next == nil { state.free += 1 }
                 return next
             }
-            if next?.offer(.success(())) != false { return }
+            if next?.resolve(.success(())) != false { return }
         }
     }
 }

@@ -14,6 +14,9 @@ package final class Worker: TaskExecutor {
     private static let shared = Worker()
     static var executor: any TaskExecutor { Outside.simulation ?? shared }
 
+    /// Whether another task is blocked, in ``wait(for:)``, until this one's work is done.
+    @TaskLocal static var blocksTask = false
+
     private let state = Locked(State())
     private let rescuers = ThreadPool(name: "larder.worker", limit: ProcessInfo.processInfo.activeProcessorCount)
 
@@ -54,11 +57,9 @@ package final class Worker: TaskExecutor {
 
     /// Starts a task on the worker that belongs to no caller.
     @discardableResult
-    package static func detach(_ body: @escaping @Sendable () async -> Void) -> Task<Void, Never> {
-        detach(priority: nil, body)
-    }
-
-    static func detach(priority: TaskPriority?, _ body: @escaping @Sendable () async -> Void) -> Task<Void, Never> {
+    package static func detach(
+        priority: TaskPriority? = nil, _ body: @escaping @Sendable () async -> Void
+    ) -> Task<Void, Never> {
         Task.detached(executorPreference: executor, priority: priority, operation: body)
     }
 
@@ -70,8 +71,9 @@ package final class Worker: TaskExecutor {
         defer { shared.threadDidUnblock() }
         let outcome = Locked<Result<Success, any Error>>(.failure(CancellationError()))
         let finished = DispatchSemaphore(value: 0)
+        let isInTask = withUnsafeCurrentTask { $0 != nil }
         start {
-            let result = await Result.of(body)
+            let result = await $blocksTask.withValue(isInTask) { await Result.of(body) }
             outcome.withLock { $0 = result }
             finished.signal()
         }

@@ -1,22 +1,18 @@
 import Foundation
 
-/// Holds events until their consumer is ready, up to a limit.
+/// Holds events until their one consumer is ready, up to a limit.
 ///
 /// When the consumer falls further behind, all that it missed becomes one event that says to read everything again.
 package final class EventBuffer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     private typealias LazyEvent = Observer<Key, Value>.LazyEvent
 
-    private struct State {
-        var events: [LazyEvent] = []
-        var waiters: [Promise<Void>] = []
-    }
-
     private let capacity: Int
-    private let state = Locked(State())
+    private let events = Locked<[LazyEvent]>([])
+    private let arrival = Signal()
 
     package init(capacity: Int) { self.capacity = capacity }
 
-    var isEmpty: Bool { state.withLock { $0.events }.allSatisfy { $0() == nil } }
+    var isEmpty: Bool { events.withLock { $0 }.allSatisfy { $0() == nil } }
 
     package var observer: Observer<Key, Value> {
         Observer { [self] in append($0) }
@@ -37,7 +33,7 @@ package final class EventBuffer<Key: Hashable & Sendable, Value: Sendable>: Send
 
     /// The next event, if one is waiting.
     package func poll() -> Event<Key, Value>? {
-        while let makeEvent = state.withLock({ $0.events.isEmpty ? nil : $0.events.removeFirst() }) {
+        while let makeEvent = events.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) {
             if let event = makeEvent() { return event }
         }
         return nil
@@ -47,41 +43,23 @@ package final class EventBuffer<Key: Hashable & Sendable, Value: Sendable>: Send
     package func next() async -> Event<Key, Value>? {
         while !Task.isCancelled {
             if let event = poll() { return event }
-            let arrival = Promise<Void>()
-            let isEmpty = state.withLock { state in
-                if state.events.isEmpty { state.waiters.append(arrival) }
-                return state.events.isEmpty
-            }
-            if isEmpty, (try? await arrival.value()) == nil {
-                state.withLock { $0.waiters.removeAll { $0 === arrival } }
-            }
+            _ = await arrival.next()
         }
         return nil
     }
 
     package func removeAll() {
         // Returned, so that the values are released outside the lock.
-        _ = state.withLock { state in
-            defer { state.events = [] }
-            return state.events
-        }
+        _ = events.withLock { exchange(&$0, with: []) }
     }
 
     private func append(_ event: @escaping LazyEvent) -> (@Sendable () -> Void)? {
-        let (waiters, dropped) = state.withLock { state in
-            var dropped: [LazyEvent] = []
-            if state.events.count >= capacity {
-                dropped = state.events
-                state.events = [{ Event(key: nil, cause: .change(.invalidated)) }]
-            }
-            state.events.append(event)
-            defer { state.waiters = [] }
-            return (state.waiters, dropped)
+        let (wasEmpty, dropped) = events.withLock { events -> (Bool, [LazyEvent]) in
+            defer { events.append(event) }
+            guard events.count >= capacity else { return (events.isEmpty, []) }
+            return (false, exchange(&events, with: [{ Event(key: nil, cause: .change(.invalidated)) }]))
         }
-        guard !waiters.isEmpty || !dropped.isEmpty else { return nil }
-        return {
-            for waiter in waiters { waiter.resolve(.success(())) }
-            withExtendedLifetime(dropped) {}
-        }
+        guard wasEmpty || !dropped.isEmpty else { return nil }
+        return { [arrival] in withExtendedLifetime(dropped) { arrival.raise() } }
     }
 }

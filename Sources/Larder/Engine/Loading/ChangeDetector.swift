@@ -42,7 +42,7 @@ package class ChangeDetector: @unchecked Sendable {
     private let marks = Atomic<UInt8>(0)
     private let lazyExtras = AtomicLazyReference<Locked<Extras>>()
     /// The first table that its maker had it tracked in, which then takes no clean-up.
-    @exclusivity(unchecked) private final var home: (table: ChangeDetectors<AnyKey>, key: AnyKey)?
+    @exclusivity(unchecked) private final var home: (table: ChangeDetectors, key: AnyKey)?
     @exclusivity(unchecked) private final var seeksHome = false
 
     package init(for work: Work, claimsSharedTiers: Bool = true) {
@@ -101,7 +101,7 @@ package class ChangeDetector: @unchecked Sendable {
     }
 
     /// Returns whether the detector will take itself out of `table` when it ends.
-    final func settle(in table: ChangeDetectors<AnyKey>, under key: AnyKey) -> Bool {
+    final func settle(in table: ChangeDetectors, under key: AnyKey) -> Bool {
         guard seeksHome, home == nil else { return false }
         home = (table, key)
         return true

@@ -15,7 +15,7 @@ final class Overlay: ReadThrough {
     ) {
         (self.front, frontInfo, instantFront) = (front, front.info, front.instant)
         // With an origin in the front, an outage may be that origin's, whose value would come before this source's.
-        keepsInOutages = !frontInfo.reachesOrigin && frontInfo.subtree.contains(where: \.survivesOutages)
+        keepsInOutages = !frontInfo.reachesOrigin && frontInfo.subtree.contains(where: \.traits.survivesOutages)
         self.loads = loads
         self.fills = fills
         self.bypassesOutages = bypassesOutages

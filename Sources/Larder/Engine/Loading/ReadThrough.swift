@@ -46,7 +46,7 @@ extension ReadThrough {
 
     private func track(_ keys: Batch<AnyKey>, _ request: inout Request, _ source: Source) -> Batch<Miss> {
         // Nodes that each held the leases of part of a batch would wait for each other, so such keys go one by one.
-        let isBatch = keys.count > 1 && source.readsBatches && !frontInfo.tiers.contains(where: \.leasesLoads)
+        let isBatch = keys.count > 1 && source.readsBatches && !frontInfo.tiers.contains(where: \.traits.leasesLoads)
         let misses = keys.map { Miss($0, for: isBatch ? .batchLoad : .load, in: front) }
         if !request.knownOrigin.isEmpty { request.knownOrigin = [:] }
         request.allow(frontInfo.staleness)
@@ -85,7 +85,7 @@ extension ReadThrough {
 
     private func note(_ readings: Readings, for misses: Batch<Miss>, _ request: Request) {
         var excused: (any Error)?
-        misses.forEach(with: readings) { miss, reading in
+        misses.visit(with: readings) { miss, reading in
             switch reading {
             case .success(let entry): miss.looked(.found(entry), request, in: frontInfo)
             case .failure(let error):

@@ -1,6 +1,6 @@
 /// A flight could not serve the key, which must be asked for again, alone and with a task of its own.
 ///
-/// Either a loader read a key that is being loaded in one batch with its own, or a load on the spot had to wait.
+/// Either following the flight might have closed a circle of waits, or a load on the spot had to wait.
 struct AskAgain: Error {}
 
 /// The loads in flight, shared key by key among all who ask while they are still current.
@@ -139,9 +139,11 @@ package final class SharedLoads: Sendable {
             misses.visit { miss in
                 if let (flight, leader) = seats[miss.key], !leader.isSuperseded {
                     if !afresh || flight === own {
-                        let circle = own.enclosing?.beginWaiting(for: flight) ?? .none
+                        // A load on the spot is not in the graph of waits, and may be the task that this caller blocks.
+                        let mayBeCaller = flight.isOnTheSpot && Worker.blocksTask
+                        let circle = mayBeCaller ? .apparent : own.enclosing?.beginWaiting(for: flight) ?? .none
                         if circle == .none { flight.seatCount += 1 }
-                        if circle != .apparent || misses.count > 1 {
+                        if circle != .apparent || misses.count > 1 || own.isOnTheSpot {
                             miss.place = circle == .none ? .following(flight, leader: leader) : .refused(circle)
                             return
                         }

@@ -49,7 +49,7 @@ package final class ListLayer<Item: Identifiable & Sendable>: ForwardingLayer wh
         let (id, watch) = (ObjectIdentifier(detector), ItemWatch(items, ignoring: self))
         _ = watches.withLock { $0.updateValue(watch, forKey: id) }
         detector.onEnd { [watches] in _ = watches.withLock { $0.removeValue(forKey: id) } }
-        for tier in items.info.tiers { tier.stampLoad?(detector) }
+        for tier in items.info.tiers { tier.traits.stampLoad?(detector) }
     }
 
     package func observe(_ key: SingleKey?, _ observer: Observer<SingleKey, [Item]>) -> [Registration] {

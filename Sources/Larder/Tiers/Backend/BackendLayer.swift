@@ -16,7 +16,7 @@ package final class BackendLayer: Layer {
         backend = BoxedBackend(typed)
         tier = typed.context.tier
         info = tier.info
-        info.batchLimit = backend.batchLimit
+        info.traits.batchLimit = backend.batchLimit
         shortcuts = Shortcuts { [info] (key: Key) -> Value? in
             guard let entry = typed.peek(key) else { return nil }
             let now = info.now
@@ -31,12 +31,8 @@ package final class BackendLayer: Layer {
     package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let start = info.beginTiming()
         defer { info.endTiming(.read, since: start) }
-        guard keys.count == 1, request.needsValue else { return await read(unusual: keys, request) }
-        do {
-            return Batch(.success(counted(try await current(keys[0], options: ReadOptions(for: request)))))
-        } catch {
-            return Batch(.failure(error))
-        }
+        guard keys.count == 1 else { return await read(many: keys, request) }
+        do { return Batch(.success(try await read(one: keys[0], request))) } catch { return Batch(.failure(error)) }
     }
 
     package func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> {
@@ -93,9 +89,7 @@ package final class BackendLayer: Layer {
         do { return try await body() } catch { throw tier.failure(error, action) }
     }
 
-    /// Every read but that of one value, which is kept apart so that its frame stays small.
-    private func read(unusual keys: Batch<AnyKey>, _ request: Request) async -> Readings {
-        guard keys.count != 1 else { return Batch(await .of { try await read(one: keys[0], request) }) }
+    private func read(many keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         guard info.readsBatches else { return await readEach(keys, request) }
         var readings = Readings()
         for first in stride(from: 0, to: keys.count, by: min(backend.batchLimit, max(keys.count, 1))) {
@@ -105,10 +99,13 @@ package final class BackendLayer: Layer {
         return readings
     }
 
-    private func read(one key: AnyKey, _ request: Request) async throws -> AnyEntry? {
-        guard !request.needsValue, let probing = backend.probing else {
-            return counted(try await current(key, options: ReadOptions(for: request)))
-        }
+    @inline(__always)
+    private nonisolated(nonsending) func read(one key: AnyKey, _ request: Request) async throws -> AnyEntry? {
+        if !request.needsValue, let probing = backend.probing { return try await probe(key, in: probing) }
+        return counted(try await current(key, options: ReadOptions(for: request)))
+    }
+
+    private func probe(_ key: AnyKey, in probing: any ProbingBackend) async throws -> AnyEntry? {
         let metadata = try await attempt("reading") { try await probing.probe(key.as()) }
         return counted(unexpired(metadata.map { Entry(AnyValue(Data()), metadata: $0) }))
     }

@@ -5,7 +5,7 @@ import Synchronization
 package final class TierState: Sendable {
     package let info: LayerInfo
     package let gates = KeyGates<AnyKey>()
-    package let detectors = ChangeDetectors<AnyKey>()
+    package let detectors = ChangeDetectors()
     package let events = Broadcaster<AnyKey, AnyValue>()
     package let loads = SharedLoads()
     let updates = UpdateGroups()

@@ -16,7 +16,7 @@ final class MemoryLayer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
 
     let info: LayerInfo
     let costLimit: Int
-    let detectors = ChangeDetectors<AnyKey>()
+    let detectors = ChangeDetectors()
     let events = Broadcaster<AnyKey, AnyValue>()
     let updateGates = KeyGates<AnyKey>()
     /// How many updates are at the gates. While there are any, others must not overtake them by the shortcut.

@@ -5,7 +5,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
     let info: LayerInfo
 
     private let loader: SourceLoader<Value>
-    private let detectors = ChangeDetectors<SingleKey>()
+    private let detectors = ChangeDetectors()
 
     init(_ loader: SourceLoader<Value>) {
         self.loader = loader
@@ -65,7 +65,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
     func tend(_ key: SingleKey, _ upkeep: Upkeep) async throws {
         guard upkeep == .dropCopies else { return }
         try await loader.value.withTurn {
-            detectors.supersede(key)
+            detectors.supersede(AnyKey(key))
             loader.overruleLoads()
             loader.value.relabel { $0.invalidate() }
             defer { loader.value.events.publishUncertainty(about: [key], Request()) }
@@ -75,7 +75,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
         if loader.declaration.method == .get, !loader.value.audience.listeners.isEmpty { loader.loadInBackground() }
     }
 
-    func track(_ key: SingleKey, _ detector: ChangeDetector) { detectors.add(detector, forKey: key) }
+    func track(_ key: SingleKey, _ detector: ChangeDetector) { detectors.add(detector, forKey: AnyKey(key)) }
 
     func claim(_ key: SingleKey, _ detector: ChangeDetector, through guards: Guards) async {}
 
@@ -105,7 +105,7 @@ final class SourceLayer<Value: Decodable & Sendable>: Layer {
             entry.metadata.loadedAt = given.metadata.loadedAt ?? loader.declaration.client.info.now
             return entry
         }
-        detectors.noteWrite(of: SingleKey(), request)
+        detectors.noteWrite(of: AnyKey(SingleKey()), request)
         try await loader.value.write(entry, request, lineage: lineage)
         loader.overruleLoads()
         let written = Mutation(key: SingleKey(), entry: loader.value.shown)
