@@ -102,6 +102,9 @@ package struct Request: Sendable {
     /// Whether the entries written are copies of ones that are kept elsewhere.
     package var carriesCopies: Bool { purpose == .copy || purpose == .fill }
 
+    /// An ordinary fill changes nothing that a read could not have given. A refresh's does.
+    var isOrdinaryFill: Bool { purpose == .fill && depth < .origin }
+
     /// Whether the request concerns only copies, and so must not reach an origin or a pushed storage.
     package var staysInCaches: Bool { purpose == .fill || purpose == .eviction || purpose == .wipe }
 
@@ -132,8 +135,9 @@ package struct Request: Sendable {
     }
 
     /// Signs a read, once. Its own effects are then no news to its miss. In a batch they can only cost another look.
-    mutating func sign(by layer: AnyObject, for misses: Batch<Miss>) {
-        let (layer, detector, last) = (ObjectIdentifier(layer), misses.count == 1 ? misses[0] : nil, authors.count - 1)
+    mutating func sign(by reader: any ReadThrough, for misses: Batch<Miss>) {
+        let layer = ObjectIdentifier(depth == .origin && reader.hearsOwnRefreshes ? reader.loads : reader as AnyObject)
+        let (detector, last) = (misses.count == 1 ? misses[0] : nil, authors.count - 1)
         if last >= 0, authors[last].layer == layer, authors[last].detector === detector { return }
         add(Author(layer: layer, detector: detector, note: nil))
     }

@@ -39,6 +39,32 @@ struct CopyOperationTests {
         #expect(try await values.next() == .some(latest))
     }
 
+    @Test("A refresh through a one-way mapping drops the copies of another stack over that mapping")
+    func refreshThroughOneWayMapping() async throws {
+        let origin = ScriptedStorage(["key-1": "new"])
+        let mapped = MemoryStorage().backed(by: origin).mapKeys(to: Int.self) { "key-\($0)" }
+        let cached = MemoryStorage().combined(with: mapped)
+        try await cached.set("old", forKey: 1)
+
+        #expect(try await mapped.refresh(forKey: 1) == "new")
+        #expect(try await cached.retrieve(forKey: 1) == "new")
+    }
+
+    @Test("A refresh that is cancelled, and still replaces a value behind a copy, drops that copy")
+    func cancelledRefresh() async throws {
+        let (middle, origin) = (ScriptedStorage<Int, String>(), ScriptedStorage([1: "new"]))
+        let cached = MemoryStorage().combined(with: middle.backed(by: origin))
+        try await cached.set("old", forKey: 1)
+        let filling = middle.pauseNextWrite(.afterEffect)
+        let refresh = Task { try await cached.refresh(forKey: 1) }
+        try await filling.waitUntilReached()
+        refresh.cancel()
+        _ = await refresh.result
+        filling.release()
+
+        try await eventually { try await cached.retrieve(forKey: 1) == "new" }
+    }
+
     @Test("A refresh that fails leaves the copies")
     func failedRefresh() async throws {
         _ = try await stack.retrieve(forKey: "a")

@@ -30,7 +30,9 @@ package final class MapKeysLayer: Layer {
 
     package nonisolated(nonsending) func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let baseKeys = keys.map(mapping.toBase)
-        return await base.read(baseKeys, tagging(request, zip(baseKeys, keys)))
+        let request = tagging(request, zip(baseKeys, keys))
+        // A refresh may replace a value, as a write does.
+        return await base.read(baseKeys, request.depth == .origin ? signed(request, zip(baseKeys, keys)) : request)
     }
 
     package func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> {

@@ -48,6 +48,9 @@ final class CombinedLayer: Layer, ReadThrough {
 
     func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> { try await back.keys(in: selection) }
 
+    /// A refresh can discard a value that was set in a `backed` back, even after it was cancelled or has timed out.
+    var hearsOwnRefreshes: Bool { back.info.masksRemovals && back.info.reachesOrigin }
+
     func looksFor(_ key: AnyKey, _ request: Request) -> Bool { !request.bypassesCopies && keeper.trusts(key) }
 
     /// The front only has a copy, so when it fails the back can still answer, and the fill mends the front.

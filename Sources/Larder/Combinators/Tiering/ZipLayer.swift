@@ -146,7 +146,7 @@ final class ZipLayer: Layer {
                 return Dictionary(readable.map { ($0.key, $0.entry) }) { $1 }
             }
         } catch {
-            if request.purpose != .fill { events.publishUncertainty(about: keys, request) }
+            if !request.isOrdinaryFill { events.publishUncertainty(about: keys, request) }
             throw error
         }
         events.publish(stored ?? [], request)

@@ -25,8 +25,7 @@ package final class ChangeDetectors: Sendable {
 
     /// Tells the key's detectors that `request` has written it. Safe under a lock.
     package func noteWrite(of key: AnyKey, _ request: Request) {
-        // An ordinary fill changes nothing that a read could not have given. A refresh does.
-        guard request.purpose == .fill, request.depth < .origin else { return supersede(key, sparing: request.authors) }
+        guard request.isOrdinaryFill else { return supersede(key, sparing: request.authors) }
         guard !isEmpty else { return }
         table.withLock { table in
             table[key]?.visit { if $0 !== request.detector, !request.authors.spare($0) { $0.noteFill() } }

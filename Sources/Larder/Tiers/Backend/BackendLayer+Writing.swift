@@ -165,7 +165,7 @@ extension BackendLayer {
         switch outcome {
         case .success(let stored): tier.events.publish(stored ?? [], request)
         // Reading again after a failed fill would only cause the next one.
-        case .failure where request.purpose == .fill: break
+        case .failure where request.isOrdinaryFill: break
         case .failure: tier.events.publishUncertainty(about: keys, request)
         }
         return try outcome.get()
