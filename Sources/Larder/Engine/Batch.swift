@@ -104,7 +104,8 @@ package enum Batch<Element>: RandomAccessCollection, MutableCollection {
 
     @inline(__always)
     package func visit<Other>(with others: Batch<Other>, _ body: (Element, Other) -> Void) {
-        _ = map(with: others, body)
+        if case .one(let element) = self, case .one(let other) = others { return body(element, other) }
+        for position in indices { body(self[position], others[position]) }
     }
 
     /// The elements at `positions`, which must rise. Assigning takes one for each.

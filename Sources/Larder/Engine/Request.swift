@@ -135,11 +135,10 @@ package struct Request: Sendable {
     }
 
     /// Signs a read, once. Its own effects are then no news to its miss. In a batch they can only cost another look.
-    mutating func sign(by reader: any ReadThrough, for misses: Batch<Miss>) {
-        let layer = ObjectIdentifier(depth == .origin && reader.hearsOwnRefreshes ? reader.loads : reader as AnyObject)
-        let (detector, last) = (misses.count == 1 ? misses[0] : nil, authors.count - 1)
+    mutating func sign(by layer: AnyObject, for misses: Batch<Miss>) {
+        let (layer, detector, last) = (ObjectIdentifier(layer), misses.count == 1 ? misses[0] : nil, authors.count - 1)
         if last >= 0, authors[last].layer == layer, authors[last].detector === detector { return }
-        add(Author(layer: layer, detector: detector, note: nil))
+        add(Author(layer: layer, detector: detector, note: nil, isRefreshing: depth == .origin))
     }
 
     private mutating func add(_ author: consuming Author) {
@@ -179,12 +178,16 @@ package struct Author: Sendable {
     let layer: ObjectIdentifier
     /// The request's own effects do not supersede this.
     let detector: ChangeDetector?
+    /// A refresh goes on changing the tiers beneath after it was cancelled, so its author hears of what it does.
+    let isRefreshing: Bool
     /// Boxed, since copying an existential goes through the runtime even when there is none.
     private let boxedNote: ValueBox<any Sendable>?
 
     @inline(__always)
-    fileprivate init(layer: ObjectIdentifier, detector: ChangeDetector?, note: (any Sendable)?) {
-        (self.layer, self.detector) = (layer, detector)
+    fileprivate init(
+        layer: ObjectIdentifier, detector: ChangeDetector?, note: (any Sendable)?, isRefreshing: Bool = false
+    ) {
+        (self.layer, self.detector, self.isRefreshing) = (layer, detector, isRefreshing)
         boxedNote = note.map(ValueBox.init)
     }
 

@@ -48,9 +48,6 @@ final class CombinedLayer: Layer, ReadThrough {
 
     func keys(in selection: Selection<AnyKey>) async throws -> KeyPage<AnyKey> { try await back.keys(in: selection) }
 
-    /// A refresh can discard a value that was set in a `backed` back, even after it was cancelled or has timed out.
-    var hearsOwnRefreshes: Bool { back.info.masksRemovals && back.info.reachesOrigin }
-
     func looksFor(_ key: AnyKey, _ request: Request) -> Bool { !request.bypassesCopies && keeper.trusts(key) }
 
     /// The front only has a copy, so when it fails the back can still answer, and the fill mends the front.
@@ -152,6 +149,8 @@ final class CombinedLayer: Layer, ReadThrough {
 
     /// Another stack or process changed the back. Dropping the copy also supersedes the loads and writes in flight.
     private func backDidChange(_ event: Event<AnyKey, AnyValue>) {
+        // This stack's own refresh only matters in a `backed` back, where it can discard a value that was set.
+        guard !event.isAuthored(by: self) || (back.info.masksRemovals && back.info.reachesOrigin) else { return }
         // A front that cannot be cleared does not know all its detectors either.
         if event.key == nil, !front.info.capabilities.contains(.clearing) { loads.supersedeAll() }
         switch event.cause {

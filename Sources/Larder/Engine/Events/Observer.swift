@@ -20,7 +20,7 @@ package struct Observer<Key: Hashable & Sendable, Value: Sendable>: Sendable {
         Observer(ignoredAuthor: author.map(ObjectIdentifier.init)) { makeEvent in { makeEvent().map(handle) } }
     }
 
-    func hears(_ authors: [Author]) -> Bool { !authors.contains { $0.layer == ignoredAuthor } }
+    func hears(_ authors: [Author]) -> Bool { !authors.contains { $0.layer == ignoredAuthor && !$0.isRefreshing } }
 
     /// An observer for a layer beneath, whose events reach this one through `transform`.
     package func adapted<BaseKey, BaseValue>(

@@ -4,7 +4,6 @@ final class Overlay: ReadThrough {
     let frontInfo: LayerInfo
     let instantFront: (any InstantLayer)?
     let loads: SharedLoads
-    var hearsOwnRefreshes: Bool { false }
 
     private let fills: Bool
     private let keepsInOutages: Bool

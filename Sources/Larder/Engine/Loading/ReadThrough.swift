@@ -11,8 +11,6 @@ protocol ReadThrough: AnyObject, Sendable {
     var frontInfo: LayerInfo { get }
     var instantFront: (any InstantLayer)? { get }
     var loads: SharedLoads { get }
-    /// Whether what a refresh does behind the front must reach the reader as another's doing.
-    var hearsOwnRefreshes: Bool { get }
 
     /// Whether the front is asked for the key at all.
     func looksFor(_ key: AnyKey, _ request: Request) -> Bool
