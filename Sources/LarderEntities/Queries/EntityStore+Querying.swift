@@ -97,7 +97,11 @@ extension EntityStore {
         }
         while try await !withDraft(step) {}
         // Rows that could not be read leave the index, so that others take their place in the window.
-        guard state.withLock({ !$0.unreadableRows.isEmpty }) else { return }
+        // The housekeeper may have begun that already, and started the index again.
+        let isUnsettled = state.withLock { state in
+            !state.unreadableRows.isEmpty || state.ledger.indexes.contains { $0.name == declared.name && !$0.isBuilt }
+        }
+        guard isUnsettled else { return }
         _ = try await unlessUnwritable { while try await withDraft({ try await $0.advanceIndexes() }) {} }
     }
 
