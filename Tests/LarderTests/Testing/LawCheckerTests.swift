@@ -141,7 +141,8 @@ struct LawCheckerTests {
     }
 }
 
-/// Makes a new storage for each call, so nothing orders its updates. A read waits until a second one has looked.
+/// Makes a new storage for each call, so nothing orders its updates. A read waits until all of the law's
+/// updates have looked: if only some were lost, the values, which wrap around, could add up by chance.
 private struct UnorderedStorage: StorageWrapper {
     let memory = MemoryStorage<String, Int>()
     let meeting = Pause()
@@ -153,7 +154,7 @@ private struct UnorderedStorage: StorageWrapper {
             retrieve: { key in
                 let value = memory.peek(forKey: key)
                 try await meeting.hold()
-                try await meeting.waitUntilReached(times: 2)
+                try await meeting.waitUntilReached(times: 13)
                 return value
             },
             set: { try await memory.set($0, forKey: $1) }, remove: { try await memory.remove(forKey: $0) })
