@@ -31,17 +31,7 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
             loaded = await loadWhatIsStillMissing(request, lacksValues: lacksValues)
         }
 
-        let keeping = beginKeeping(&loaded, &request)
-        var unfilled = keeping.misses
-        while !unfilled.isEmpty, let fills = nextFills(of: &unfilled, &request) {
-            if let memory = reader.instantFront {
-                note(memory.apply(fills, request), for: &unfilled, request)
-            } else {
-                await keep(fills, of: &unfilled, request)
-            }
-        }
-        reader.didKeep(loaded, keeping, request)
-        if sharesMisses(request) { await request.missMemory?.share(loaded) }
+        if !keepAtOnce(&loaded, &request) { await keep(&loaded, &request) }
         finish(misses)
     }
 
@@ -113,17 +103,36 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
 
     // MARK: Keeping
 
+    /// Returns false, having done nothing, unless the front is memory.
+    @inline(never)
+    private func keepAtOnce(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Bool {
+        guard let front = reader.instantFront else { return false }
+        let keeping = beginKeeping(&loaded, &request)
+        var unfilled = keeping.misses
+        while !unfilled.isEmpty, let fills = nextFills(of: &unfilled, &request) {
+            note(front.apply(fills, request), for: &unfilled, request)
+        }
+        reader.didKeep(loaded, keeping, request)
+        return true
+    }
+
     /// A fill that fails is reported, and does not fail the read.
-    private func keep(_ fills: [AnyMutation], of unfilled: inout Batch<Miss>, _ request: Request) async {
-        do { note(try await reader.front.apply(fills, request), for: &unfilled, request) } catch {
+    private func keep(_ loaded: inout Batch<Miss>, _ request: inout Request) async {
+        let keeping = beginKeeping(&loaded, &request)
+        var unfilled = keeping.misses
+        do {
+            while let fills = nextFills(of: &unfilled, &request) {
+                note(try await reader.front.apply(fills, request), for: &unfilled, request)
+            }
+        } catch {
             info.report(error)
             request.onLostFill?()
-            unfilled = Batch()
         }
+        reader.didKeep(loaded, keeping, request)
+        if sharesMisses(request) { await request.missMemory?.share(loaded) }
     }
 
     /// Leaves out the loads that failed, and settles whether the others are to be filled and how observers take that.
-    @inline(never)
     private func beginKeeping(_ loaded: inout Batch<Miss>, _ request: inout Request) -> Keeping {
         if loaded.contains(where: { $0.failure != nil }) { loaded = loaded.only { $0.failure == nil } }
         if !loaded.contains(where: { $0.isLasting }) { request.isFleeting = true }
@@ -134,7 +143,6 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
     }
 
     /// Gives up on the keys that have changed, and readies the request to write the others as one batch.
-    @inline(never)
     private func nextFills(of unfilled: inout Batch<Miss>, _ request: inout Request) -> [AnyMutation]? {
         if unfilled.contains(where: { !$0.needsFill || $0.isSuperseded }) {
             let needed = unfilled.only(where: \.needsFill)
@@ -148,7 +156,6 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
     }
 
     /// The front takes all or none, so if a key has changed at the last moment, the others are left to be tried again.
-    @inline(never)
     private func note(_ stored: [AnyMutation]?, for unfilled: inout Batch<Miss>, _ request: Request) {
         if let stored {
             var position = 0
