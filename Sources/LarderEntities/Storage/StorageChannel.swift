@@ -40,7 +40,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
             // What other processes wrote of the entities that are not in memory is not known.
             let unloaded = followed.entities?.filter { $0.type == Value.self && draft.changes[$0] == nil }
             for id in unloaded?.map({ $0.id as? Key }) ?? [nil] {
-                detectors.supersede(AnyKey(id), sparing: [])
+                detectors.supersede(id.map(AnyKey.init), sparing: [])
                 announced.append(Event(key: id, cause: .change(.invalidated)))
             }
         }
