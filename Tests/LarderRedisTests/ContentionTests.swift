@@ -34,6 +34,31 @@ struct ContentionTests {
         #expect(pause.arrivals == 1)
     }
 
+    @Test("A node waits for no lease on a value that came between its miss and its claim", arguments: [false, true])
+    func valueBeforeClaim(isBacked: Bool) async throws {
+        let (claiming, refreshing, lease) = (Pause(), Pause(), Duration.seconds(86_400))
+        let connection = try DeafTransport(server.url, holdingScriptsAt: claiming)
+        let late = Node(try RedisStorage(transport: connection, namespace: namespace, loadLease: lease))
+        let origin = ReadOnlyStorage<String, String> { _ in
+            try await refreshing.hold()
+            return "loaded"
+        }
+        async let value =
+            isBacked
+            ? late.cache.backed(by: origin).retrieve(forKey: "k")
+            : late.cache.retrieve(forKey: "k") { try await origin.retrieve(forKey: "k") }
+        try await claiming.waitUntilReached()
+
+        let holder = try Node(server.url, namespace, loadLease: lease).cache.backed(by: origin)
+        try await holder.set("first", forKey: "k")
+        let refresh = Task { try await holder.refresh(forKey: "k") }
+        defer { refresh.cancel() }
+        try await refreshing.waitUntilReached()
+        claiming.release()
+        #expect(try await value == "first")
+        #expect(refreshing.arrivals == 1)
+    }
+
     @Test("A load that is cancelled has given its lease back when its caller returns")
     func cancelledLoad() async throws {
         let (connection, pause) = (try DeafTransport(server.url, latency: .milliseconds(20)), Pause())

@@ -115,6 +115,9 @@ package final class LayerInfo: Sendable {
 
     var readsBatches: Bool { traits.batchLimit > 1 }
 
+    /// Whether any tier beneath does.
+    var leasesLoads: Bool { children.isEmpty ? traits.leasesLoads : children.contains { $0.leasesLoads } }
+
     func countLoads(_ count: Int) {
         guard let deepestFilled else {
             _ = loads.add(count, ordering: .relaxed)

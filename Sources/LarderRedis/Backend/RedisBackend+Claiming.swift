@@ -113,7 +113,6 @@ extension RedisBackend {
         let (lease, miss) = (detector.work == .load ? options.loadLease : nil, detector.sharedMiss)
         // The first holder's lease and one successor's. After that, waiting in line would be worse than loading.
         let patience = ContinuousClock.now + (lease ?? .zero) * 2
-        // An entry that is there from the start is one that the reader could not use, such as an older model's.
         var firstHead: Data?
         waiting: for tries in 1... {
             switch try await ask(token, ofKey: key, names, lease: lease, miss, guards) {
@@ -128,8 +127,13 @@ extension RedisBackend {
             case .mustWait(let head):
                 let found = try metadata(toReplace: head, ofKey: key)
                 if found != nil { detector.noteFill() }
+                if head != firstHead, found?.isFresh(at: context.now) == true {
+                    if firstHead != nil { break waiting }
+                    // It came since the miss, or else the reader cannot use it, as with an older model's.
+                    if await detector.isAnswered?() == true { break waiting }
+                }
+                if .now >= patience { break waiting }
                 firstHead = firstHead ?? head
-                if head != firstHead && found?.isFresh(at: context.now) == true || .now >= patience { break waiting }
             }
             // The lease runs on the server's clock, so this wait does not follow the stack's.
             try await SystemClock().sleep(until: Self.polling.nextTry(afterFailures: tries, at: Date()))

@@ -126,10 +126,13 @@ final class DeafTransport: RedisTransport {
     let answers = Recorder<Int>()
     private let client: RedisClient
     private let latency: Duration?
+    private let scriptPause: Pause?
 
-    /// - Parameter latency: How long each request is on its way, as to a distant server.
-    init(_ url: URL, latency: Duration? = nil) throws {
-        self.latency = latency
+    /// - Parameters:
+    ///   - latency: How long each request is on its way, as to a distant server.
+    ///   - scriptPause: Holds each request that starts with a script, such as a claim.
+    init(_ url: URL, latency: Duration? = nil, holdingScriptsAt scriptPause: Pause? = nil) throws {
+        (self.latency, self.scriptPause) = (latency, scriptPause)
         client = try RedisClient(url: url, options: .patient)
         client.start()
     }
@@ -138,6 +141,7 @@ final class DeafTransport: RedisTransport {
         roundTrips.add(requests.count)
         defer { answers.add(requests.count) }
         if let latency { try await Task.sleep(for: latency) }
+        if requests.first?.commands.first?.first == Data("EVAL".utf8) { try await scriptPause?.hold() }
         return try await client.send(requests)
     }
 

@@ -25,6 +25,7 @@ package class ChangeDetector: @unchecked Sendable {
     private struct Extras {
         var conditions: [Claim: Result<WriteCondition, any Error>] = Dictionary()
         var sharedMiss: SharedMiss?
+        var isAnswered: (@Sendable () async -> Bool)?
         var cleanUps: [@Sendable () -> Void] = []
     }
 
@@ -70,6 +71,12 @@ package class ChangeDetector: @unchecked Sendable {
     package final var sharedMiss: SharedMiss? {
         get { lazyExtras.load()?.withLock { $0.sharedMiss } }
         set { extras.withLock { $0.sharedMiss = newValue } }
+    }
+
+    /// Set while a load claims a lease. It looks at the front again, and says whether that has made the load needless.
+    package final var isAnswered: (@Sendable () async -> Bool)? {
+        get { lazyExtras.load()?.withLock { $0.isAnswered } }
+        set { extras.withLock { $0.isAnswered = newValue } }
     }
 
     package final func supersede() { mark(.superseded) }

@@ -20,7 +20,7 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
         let misses = misses
         guard var request = readersRequest.take() else { return land(misses) }
         let lacksValues = begin(misses, &request)
-        if info.pace == .instant { info.countLoads(misses.count) } else { await claim() }
+        if info.pace == .instant { info.countLoads(misses.count) } else { await claim(request) }
 
         var loaded = misses
         if isPlain(misses, request) {
@@ -50,9 +50,10 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
     /// A front with an origin of its own shares that origin's misses, which say nothing about this source.
     private func sharesMisses(_ request: Request) -> Bool { request.missMemory != nil && !info.reachesOrigin }
 
-    private func claim() async {
+    private func claim(_ request: Request) async {
         let (claimed, front) = (misses.only { !$0.isBypassing }, reader.front)
         info.countLoads(claimed.count)
+        if info.leasesLoads, claimed.count == 1 { return await claimLease(for: claimed[0], request) }
         guard claimed.count > 1, info.tiers.contains(where: { $0.capabilities.contains(.sharedUpdates) }) else {
             for miss in claimed { await front.claim(miss.key, miss, through: Guards()) }
             return
@@ -60,6 +61,14 @@ final class Load: SharedLoads.Flight, @unchecked Sendable {
         // The claims are I/O, so they overlap. One that is left out, after a cancellation, must not be filled.
         let outcomes = await claimed.each(stopsAtFailure: false) { await front.claim($0.key, $0, through: Guards()) }
         for (miss, outcome) in zip(claimed, outcomes) where outcome.failure != nil { miss.supersede() }
+    }
+
+    /// The claim may wait for another node's load. Only a look can tell whether an entry that it meets ends the wait.
+    private func claimLease(for miss: Miss, _ request: Request) async {
+        miss.isAnswered = { [reader] in await !reader.glance(at: miss.key, request).isOpen }
+        // The closure holds the miss.
+        defer { miss.isAnswered = nil }
+        await reader.front.claim(miss.key, miss, through: Guards())
     }
 
     // MARK: Loading

@@ -46,7 +46,7 @@ extension ReadThrough {
 
     private func track(_ keys: Batch<AnyKey>, _ request: inout Request, _ source: Source) -> Batch<Miss> {
         // Nodes that each held the leases of part of a batch would wait for each other, so such keys go one by one.
-        let isBatch = keys.count > 1 && source.readsBatches && !frontInfo.tiers.contains(where: \.traits.leasesLoads)
+        let isBatch = keys.count > 1 && source.readsBatches && !frontInfo.leasesLoads
         let misses = keys.map { Miss($0, for: isBatch ? .batchLoad : .load, in: front) }
         if !request.knownOrigin.isEmpty { request.knownOrigin = [:] }
         request.allow(frontInfo.staleness)
@@ -81,6 +81,13 @@ extension ReadThrough {
     func lookAgain(at misses: Batch<Miss>, _ request: Request) async {
         var request = request
         await look(at: misses, &request)
+    }
+
+    /// A look that no load follows, so nothing tracks the key.
+    func glance(at key: AnyKey, _ request: Request) async -> Miss {
+        let miss = Miss(key)
+        await lookAgain(at: Batch(miss), request)
+        return miss
     }
 
     private func note(_ readings: Readings, for misses: Batch<Miss>, _ request: Request) {
@@ -128,8 +135,7 @@ extension ReadThrough {
 
     /// It looks again, since the copy may have been removed during the load.
     private func standIn(for key: AnyKey, after error: any Error, _ request: Request) async -> Reading<AnyValue> {
-        let miss = Miss(key)
-        await lookAgain(at: Batch(miss), request)
+        let miss = await glance(at: key, request)
         guard var stale = miss.copy(staleWithin: request.staleness.windowOnError, in: frontInfo) else {
             return .failure(error)
         }
