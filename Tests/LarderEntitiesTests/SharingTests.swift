@@ -28,6 +28,34 @@ struct SharingTests {
         #expect(try await stores[1].query(Issue.byLabel, in: "bug", range: 90...).ids == [1])
     }
 
+    @Test("Another store's write outdates the load of an entity that is not in memory", arguments: [0, 400])
+    func outdatedLoad(otherWrites: Int) async throws {
+        let (app, widget) = (EntityStore(persistingTo: database), EntityStore(persistingTo: database))
+        let shown = try await app.store(Issue(id: 1))
+        let load = ChangeDetector(for: .load)
+        defer { load.end() }
+        app.storage(for: Game.self).layer.track(2, load)
+
+        try await widget.transaction {
+            $0.update(Issue.self, id: 1) { $0.rank = 7 }
+            $0.store((0...otherWrites).map { Game(id: $0 + 2) })
+        }
+        try await eventually { shown.value?.rank == 7 }
+        #expect(load.isSuperseded)
+    }
+
+    @Test("A storage that has not been read yet reports another store's write", arguments: [false, true])
+    func unreadStorage(isStoreInUse: Bool) async throws {
+        let (app, widget) = (EntityStore(persistingTo: database), EntityStore(persistingTo: database))
+        if isStoreInUse { try await app.store(Issue(id: 1)) }
+        var changes = app.storage(for: Game.self).changes().makeAsyncIterator()
+
+        try await widget.store(Game(id: 2))
+        let change = await changes.next()
+        // A store that has never read its storage cannot tell which entities have changed.
+        #expect(change?.kind == .invalidated && change?.key == (isStoreInUse ? 2 : nil))
+    }
+
     @Test("Handles, aliases and storages follow another store, whether it writes little or much", arguments: [0, 400])
     func following(otherWrites: Int) async throws {
         let (app, widget) = (EntityStore(persistingTo: database), EntityStore(persistingTo: database))

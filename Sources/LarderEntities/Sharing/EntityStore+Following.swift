@@ -81,10 +81,12 @@ extension EntityStore {
 
     /// Has memory catch up in the background.
     func noteForeignCommit() {
-        let isInUse = state.withLock { state in
+        let followUps: [() -> Void] = state.withLock { state in
             state.isBehind = true
-            return state.followed != nil
+            guard state.followed == nil else { return [housekeeper.request] }
+            // A store that has read nothing has nothing to catch up on, but its storages may have observers.
+            return state.channels.values.map { $0.announceUnreadCommit() }
         }
-        if isInUse { housekeeper.request() }
+        for followUp in followUps { followUp() }
     }
 }

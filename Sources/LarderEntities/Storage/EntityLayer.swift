@@ -12,6 +12,8 @@ extension EntityStore {
     /// its child only while that parent is in memory.
     public func storage<Entity: Identifiable & Sendable>(for type: Entity.Type) -> Storage<Entity.ID, Entity>
     where Entity.ID: Sendable {
+        // Other stores' writes are only followed for known types. If it cannot be persisted, each call says so.
+        _ = try? archive?.catalog.keyPrefix(of: type)
         let channel = state.withLock { state in
             let channel =
                 state.channels[ObjectIdentifier(type)] as? TypeChannel<Entity> ?? TypeChannel()

@@ -4,6 +4,8 @@ import Larder
 protocol StorageChannel: Sendable {
     /// Called under the store's lock, once the graph has the draft. Returns what is left to do outside it.
     func announce(_ draft: Draft, changed: Set<EntityKey>, in graph: Graph) -> [() -> Void]
+    /// The same for another store's commit, of which nothing is known.
+    func announceUnreadCommit() -> () -> Void
 }
 
 final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Value.ID: Sendable {
@@ -39,10 +41,7 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
         if let followed = draft.followed {
             // What other processes wrote of the entities that are not in memory is not known.
             let unloaded = followed.entities?.filter { $0.type == Value.self && draft.changes[$0] == nil }
-            for id in unloaded?.map({ $0.id as? Key }) ?? [nil] {
-                detectors.supersede(id.map(AnyKey.init), sparing: [])
-                announced.append(Event(key: id, cause: .change(.invalidated)))
-            }
+            announced += (unloaded?.map { $0.id as? Key } ?? [nil]).map(outdate)
         }
         if let clearing {
             detectors.supersede(nil, sparing: draft.request.authors)
@@ -51,6 +50,14 @@ final class TypeChannel<Value: Identifiable & Sendable>: StorageChannel where Va
             }
         }
         return announced.map { events.enqueue($0).finish }
+    }
+
+    func announceUnreadCommit() -> () -> Void { events.enqueue(outdate(nil)).finish }
+
+    /// Supersedes the loads of one entity, or of all, and returns the event that says so.
+    private func outdate(_ id: Key?) -> Event<Key, Value> {
+        detectors.supersede(id.map(AnyKey.init), sparing: [])
+        return Event(key: id, cause: .change(.invalidated))
     }
 }
 
