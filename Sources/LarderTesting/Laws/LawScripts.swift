@@ -71,8 +71,14 @@ struct LawScripts {
         ]
     }
 
+    /// A crowd makes a race likely, but it goes round the samples, so its losses can add up to whole rounds and pass.
+    /// The few that come first do not go round, and show every loss.
     private var atomicUpdates: [LawStep] {
-        [.set(first, value: 0), .updateConcurrently(first, count: 4 * min(valueCount, 6) + 1), .retrieve(first)]
+        let few = min(valueCount, 6)
+        return [
+            .set(first, value: 0), .updateConcurrently(first, count: few), .retrieve(first),
+            .updateConcurrently(first, count: 4 * few + 1), .retrieve(first),
+        ]
     }
 
     private var conditionalWrites: [LawStep] {
