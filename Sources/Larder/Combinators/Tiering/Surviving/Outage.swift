@@ -29,6 +29,8 @@ final class Outage: Sendable {
         var isFailing = false
         /// While it is failing: a key to ask for, in order to learn whether that is over.
         var failedKey: AnyKey?
+        /// The keys whose reads have failed, so that their observers may show something else. Nil stands for all.
+        var unanswered: Set<AnyKey?> = []
         var checked: Set<AnyKey> = []
         var listener: (@Sendable (Change) -> Void)?
 
@@ -37,6 +39,8 @@ final class Outage: Sendable {
 
     /// Past this many checked keys the window ends early, which takes no memory.
     private static let checkedLimit = 100_000
+    /// Past this many unanswered keys, any key counts as one.
+    private static let unansweredLimit = 1_000
 
     let window: Duration
     private let state = Locked(State())
@@ -50,6 +54,7 @@ final class Outage: Sendable {
     var isAway: Bool { state.withLock { $0.isAway } }
     var isDeaf: Bool { state.withLock { $0.lostWatches > 0 } }
     var failedKey: AnyKey? { state.withLock { $0.failedKey } }
+    var hasUnanswered: Bool { state.withLock { !$0.unanswered.isEmpty } }
     var windowEnd: Date? { state.withLock { $0.windowEnd } }
 
     /// The listener also hears of a window that is already open.
@@ -77,6 +82,20 @@ final class Outage: Sendable {
         }
         listener?(.callFailed)
     }
+
+    /// While the watch is lost there is nothing to note, since its return outdates every key.
+    func noteUnanswered(_ keys: Batch<AnyKey>) {
+        let listener = state.withLock { state -> (@Sendable (Change) -> Void)? in
+            guard state.lostWatches == 0 else { return nil }
+            state.unanswered.formUnion(keys.map(Optional.some))
+            let standsForAll = state.unanswered.contains(nil) || state.unanswered.count > Self.unansweredLimit
+            if standsForAll { state.unanswered = [nil] }
+            return state.listener
+        }
+        listener?(.callFailed)
+    }
+
+    func takeUnanswered() -> Set<AnyKey?> { state.withLock { exchange(&$0.unanswered, with: []) } }
 
     func watchWasLost(at now: Date) {
         doubt(at: now) { state in

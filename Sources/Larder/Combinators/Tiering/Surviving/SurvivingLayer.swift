@@ -37,16 +37,12 @@ private final class SurvivingLayer: ForwardingLayer {
     let shortcuts: Shortcuts
 
     private static let probeInterval = Duration.seconds(1)
-    /// Past this many unanswered keys, any key counts as one.
-    private static let unansweredLimit = 1_000
 
     private let outage: Outage
     private let back: AnyLayer
     private let keeper: FrontKeeper
     private let doubts = Broadcaster<AnyKey, AnyValue>()
     private let checks = CopyChecks()
-    /// The keys whose reads the back has failed, so that observers may show something else. Nil stands for all.
-    private let unanswered = Locked<Set<AnyKey?>>([])
     private let timer: ExpiryTimer
     private let probeTimer: ExpiryTimer
 
@@ -73,7 +69,8 @@ private final class SurvivingLayer: ForwardingLayer {
     func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
         let readings = await outage.isCalm ? base.read(keys, request) : readCheckingCopies(keys, request)
         let failed = keys[readings.positions { $0.failure?.isTierAway == true }]
-        if !failed.isEmpty { noteUnanswered(failed) }
+        // A failed read opens no window unless a value is then kept, so its observers are told apart.
+        if !failed.isEmpty, doubts.observerCount > 0 { outage.noteUnanswered(failed) }
         return readings
     }
 
@@ -121,24 +118,14 @@ private final class SurvivingLayer: ForwardingLayer {
     /// A back can fail calls without losing its watch, and then does not say when it has returned. Hits would never find
     /// that out, so it is asked. Returns when to ask again.
     private func probe() async -> Date? {
-        let isAwaited = doubts.observerCount > 0 && !unanswered.withLock(\.isEmpty)
+        let isAwaited = doubts.observerCount > 0 && outage.hasUnanswered
         guard !outage.isCalm || isAwaited, !outage.isDeaf else { return nil }
         if let key = outage.failedKey { _ = await back.read(Batch(key), Request()) }
         guard !outage.isAway else { return info.now.adding(Self.probeInterval) }
-        let keys = unanswered.withLock { exchange(&$0, with: []) }
+        let keys = outage.takeUnanswered()
         if !outage.isCalm { outageDidChange(.hearingRestored) }
         doubts.publishUncertainty(about: Outside.ordered(keys), Request())
         return nil
-    }
-
-    /// A failed read opens no window unless a value is then kept, so its observers are told apart.
-    private func noteUnanswered(_ keys: Batch<AnyKey>) {
-        guard doubts.observerCount > 0, !outage.isDeaf else { return }
-        unanswered.withLock { unanswered in
-            unanswered.formUnion(keys.map(Optional.some))
-            if unanswered.contains(nil) || unanswered.count > Self.unansweredLimit { unanswered = [nil] }
-        }
-        outageDidChange(.callFailed)
     }
 
     /// The copies go before the window is closed, so that no other reader gets between the two.

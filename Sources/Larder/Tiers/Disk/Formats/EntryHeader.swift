@@ -12,6 +12,8 @@ package struct EntryHeader: Equatable {
     private static let formatVersion: UInt32 = 1
     /// The magic, the header's checksum and length, and the format version: the same in every version.
     private static let preambleSize = 16
+    /// The checksum covers all that follows it, from the length on.
+    private static let (checksumOffset, lengthOffset) = (4, 8)
     /// Without the key, and with a version and a deadline for metadata.
     private static let usualSize = 49
 
@@ -31,7 +33,7 @@ package struct EntryHeader: Equatable {
     package init(parsing file: UnsafeRawBufferPointer) throws {
         let size = try Self.size(ofHeaderIn: file)
         guard size <= file.count else { throw MalformedBytes("it is cut short") }
-        var reader = ByteReader(UnsafeRawBufferPointer(rebasing: file[4..<size]))
+        var reader = ByteReader(UnsafeRawBufferPointer(rebasing: file[Self.checksumOffset..<size]))
         guard try reader.read(UInt32.self) == Self.checksum(of: UnsafeRawBufferPointer(rebasing: reader.rest)) else {
             throw MalformedBytes("its header does not match its checksum")
         }
@@ -67,8 +69,8 @@ package struct EntryHeader: Equatable {
         writer.write(UInt32(clamping: key.count))
         writer.write(bytes: key)
         metadata.write(to: &writer)
-        writer.overwrite(at: 8, with: UInt32(clamping: writer.bytes.count))
-        writer.overwrite(at: 4, with: Self.checksum(of: writer.bytes[8...]))
+        writer.overwrite(at: Self.lengthOffset, with: UInt32(clamping: writer.bytes.count))
+        writer.overwrite(at: Self.checksumOffset, with: Self.checksum(of: writer.bytes[Self.lengthOffset...]))
         return writer.bytes
     }
 
