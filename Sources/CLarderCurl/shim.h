@@ -2,6 +2,7 @@
 //
 // Each function has a name of its own, bound to libcurl's symbol. A program may then import <curl/curl.h> as well.
 
+#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/eventfd.h>
@@ -77,6 +78,12 @@ static inline long larder_curl_get_number(larder_curl_easy *easy, int item) {
 
 static inline int larder_curl_multi_set_number(larder_curl_multi *multi, int option, long value) {
     return larder_curl_multi_setopt(multi, option, value);
+}
+
+/// Starts OpenSSL with OPENSSL_INIT_NO_ATEXIT, if that is what this libcurl has brought into the process.
+static inline void larder_curl_keep_openssl_at_exit(void) {
+    int (*start)(uint64_t options, const void *settings) = dlsym(NULL, "OPENSSL_init_crypto");
+    if (start) start(0x80000, NULL);
 }
 
 /// Foundation's `Thread.name` does not always reach the system.

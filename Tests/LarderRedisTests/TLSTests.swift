@@ -73,6 +73,19 @@ struct TLSTests {
         let plain = try Node(RedisServer.url(secure.url.absoluteString.replacing("rediss", with: "redis"))).remote
         #expect(try await storageError { try await plain.contains("a") }?.code == .unavailable)
     }
+
+    #if os(Linux)
+    @Test("A connection that is made as the process exits still has its TLS library")
+    func exiting() async {
+        await #expect(processExitsWith: .success) {
+            try await runNowAndDuringExit {
+                let secure = try await SecureServer(names: "IP:127.0.0.1")
+                defer { withExtendedLifetime(secure) {} }
+                try await secure.node(trusting: secure.certificate).redis.ping()
+            }
+        }
+    }
+    #endif
     #else
     @Test("Without the trait, a rediss URL is refused with the remedy")
     func withoutTrait() async throws {

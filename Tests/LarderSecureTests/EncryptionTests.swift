@@ -34,6 +34,17 @@ struct EncryptionTests {
         #expect(try await reader.hashingKeys(using: key).retrieve(forKey: "caf" + ending) == secret)
     }
 
+    #if os(Linux)
+    @Test("A write that is made as the process exits still has its cipher")
+    func exiting() async {
+        await #expect(processExitsWith: .success) {
+            try await runNowAndDuringExit {
+                try await MemoryStorage<String, Data>().encrypted(using: .random()).set(Data(), forKey: "a")
+            }
+        }
+    }
+    #endif
+
     @Test("Neither the value nor its name is stored, and no two writes look alike")
     func hiding() async throws {
         let writer = bytes.asWriteOnlyStorage().encrypted(using: key).hashingKeys(using: key)

@@ -91,6 +91,8 @@ final class TLSStream: ByteStream {
     }
 
     private static func makeContext(trusting certificates: URL?) throws -> OpaquePointer {
+        // By default, `exit` frees the library under this thread.
+        OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
         guard let context = SSL_CTX_new(TLS_client_method()) else { throw libraryFailure() }
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nil)
         let loaded =

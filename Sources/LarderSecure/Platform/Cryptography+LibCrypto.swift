@@ -24,6 +24,8 @@ extension Cryptography {
     }
 
     static func hmacSHA256(of message: Data, key: Data) -> Data {
+        // Keys are derived here, so this is the first call. By default, `exit` frees the library under busy threads.
+        OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
         var code = [UInt8](repeating: 0, count: 32)
         let result = HMAC(EVP_sha256(), Array(key), Int32(key.count), Array(message), message.count, &code, nil)
         // No input can cause this, and going on would use a key of zeros.

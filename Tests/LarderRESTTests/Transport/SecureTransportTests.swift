@@ -163,6 +163,17 @@ struct SecureTransportTests {
         #expect(copy == large)
     }
 
+    @Test("A request that is made as the process exits still has its TLS library")
+    func exiting() async {
+        await #expect(processExitsWith: .success) {
+            try await runNowAndDuringExit {
+                let site = try await Site()
+                defer { withExtendedLifetime(site) {} }
+                try await site.api.send(.get, to: "echo")
+            }
+        }
+    }
+
     @Test("The proxy variables are honoured")
     func proxies() async {
         // In a process of its own, since the variables hold for every test.
