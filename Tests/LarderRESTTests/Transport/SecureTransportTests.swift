@@ -174,6 +174,18 @@ struct SecureTransportTests {
         }
     }
 
+    @Test("A URLSession that starts libcurl first does not take the TLS library away at exit")
+    func exitingAfterURLSession() async {
+        await #expect(processExitsWith: .success) {
+            try await runNowAndDuringExit {
+                withExtendedLifetime(URLSessionTransport.shared) {}
+                let site = try await Site()
+                defer { withExtendedLifetime(site) {} }
+                try await site.api.send(.get, to: "echo")
+            }
+        }
+    }
+
     @Test("The proxy variables are honoured")
     func proxies() async {
         // In a process of its own, since the variables hold for every test.

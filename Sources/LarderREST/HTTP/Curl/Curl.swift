@@ -67,6 +67,9 @@ enum Curl {
 
     static var cannotStart: URLError { URLError(.cannotConnectToHost, reason: "libcurl could not start") }
 
+    /// Comes before libcurl's first use. By default, `exit` frees OpenSSL under the threads that are still using it.
+    static func keepOpenSSLAtExit() { larder_curl_keep_openssl_at_exit() }
+
     static func describe(_ code: Int32) -> String { String(cString: larder_curl_describe(code)) }
 
     /// What a `CURLcode` means if no byte of the request has left.

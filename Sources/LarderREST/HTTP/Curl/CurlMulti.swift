@@ -6,8 +6,7 @@ import Larder
 /// libcurl's multi handle, with its transfers and its connections. Only one thread ever touches it.
 final class CurlMulti {
     private static let globalStatus: Int32 = {
-        // By default, `exit` frees OpenSSL under this thread.
-        larder_curl_keep_openssl_at_exit()
+        Curl.keepOpenSSLAtExit()
         return larder_curl_global_init(Curl.globalDefault)
     }()
     /// The least number of idle connections that are kept, over all origins.

@@ -23,6 +23,9 @@ public final class URLSessionTransport: RESTTransport, StreamingTransport {
     ///
     /// Give secret headers to the service: those of `configuration` go to every origin.
     public init(configuration: URLSessionConfiguration) {
+        #if os(Linux) && canImport(Glibc)
+        Curl.keepOpenSSLAtExit()
+        #endif
         let configuration = configuration.copy() as? URLSessionConfiguration ?? configuration
         configuration.urlCache = nil
         configuration.urlCredentialStorage = nil
