@@ -115,7 +115,7 @@ package final class LayerInfo: Sendable {
 
     var readsBatches: Bool { traits.batchLimit > 1 }
 
-    /// Whether any tier beneath does.
+    /// Whether a load into this layer waits for other nodes, in any of its tiers.
     var leasesLoads: Bool { children.isEmpty ? traits.leasesLoads : children.contains { $0.leasesLoads } }
 
     func countLoads(_ count: Int) {

@@ -166,6 +166,31 @@ struct MeetingFeatureTests {
         #expect(try await value == nil)
     }
 
+    @Test("A caller that comes after a copy's deadline does not get it from its load", arguments: [false, true])
+    func callerAfterDeadline(expiresOutside: Bool) async throws {
+        let (front, origin) = (PuppetTier(), PuppetTier("origin", ["a": 1], capabilities: []))
+        let (clock, lifetime) = (TestStorageClock(), Duration.seconds(5))
+        let backed = (expiresOutside ? front.asStorage() : front.expiring(after: lifetime)).backed(by: origin)
+        let stack = (expiresOutside ? backed.expiring(after: lifetime) : backed).withClock(clock)
+        let loads = try #require(backed.erased as? BackedLayer).overlay.loads
+        func waitForCallers(_ count: Int) async throws {
+            try await eventually { loads.waiterCount(forKey: AnyKey("a")) == count }
+        }
+        let filling = front.pauseNext(.beforeWrite)
+        async let early = concurrently(2) { _ in try await stack.retrieve(forKey: "a") }
+        try await filling.waitUntilReached()
+        try await waitForCallers(2)
+        origin.tamper("a", Entry(2))
+        clock.advance(by: lifetime * 2)
+        async let late = stack.retrieve(forKey: "a")
+        try await waitForCallers(3)
+        filling.release()
+
+        #expect(try await early == [1, 1])
+        #expect(try await late == 2)
+        #expect(origin.reads == 2)
+    }
+
     @Test("A read that finds a value ends the miss that was remembered meanwhile")
     func missRememberedDuringRead() async throws {
         let remote = ScriptedStorage<String, Int>()

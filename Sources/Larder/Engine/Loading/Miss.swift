@@ -38,6 +38,8 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     @exclusivity(unchecked) private(set) var isLasting = true
     /// Settled when it boards, and only read from then on.
     @exclusivity(unchecked) var place = SharedLoads.Place.leading
+    /// When it took a seat on another's flight.
+    @exclusivity(unchecked) var boardingTime = -TimeInterval.infinity
     /// When the loaded entry expires, if it is alive and must still be so once it is kept.
     @exclusivity(unchecked) private var deadline: TimeInterval?
     /// Whether its look is older than its tracking.
@@ -149,6 +151,19 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
         original = entry.take()
         copy.isFromOrigin = original?.isFromOrigin == true
         entry = copy
+    }
+
+    /// A copy can be seen, and can run out, before its flight lands. Whoever boards after that must not be given it.
+    func hasRunOut(before follower: Miss) -> Bool {
+        guard needsFill, isLasting, let expiry = entry?.metadata.expiresAt else { return false }
+        return expiry.timeIntervalSinceReferenceDate < follower.boardingTime
+    }
+
+    /// The entry, marked so that its reader reads again.
+    var lateEntry: AnyEntry? {
+        var entry = entry
+        entry?.notes.expiredDuringFill = true
+        return entry
     }
 
     /// Ends a load. When nothing was found, a default from the front stands.

@@ -100,6 +100,7 @@ package final class SharedLoads: Sendable {
             return misses.map { _ in .failure(CancellationError()) }
         }
         board(misses, or: own, afresh: afresh)
+        if own.misses.count < misses.count { follow(misses, besides: own, in: layer) }
         defer {
             if let caller = own.enclosing { for flight in flights(of: misses, own) { caller.endWaiting(for: flight) } }
         }
@@ -156,13 +157,14 @@ package final class SharedLoads: Sendable {
                 seats[miss.key] = (own, miss)
             }
         }
-        if own.misses.count < misses.count { follow(misses, besides: own) }
     }
 
     @inline(never)
-    private func follow(_ misses: Batch<Miss>, besides own: Flight) {
+    private func follow(_ misses: Batch<Miss>, besides own: Flight, in layer: LayerInfo) {
+        let now = layer.now.timeIntervalSinceReferenceDate
         for miss in misses {
             if case .leading = miss.place { continue }
+            miss.boardingTime = now
             if case .following(let flight, _) = miss.place, flight !== own { flight.promote(to: .ofTask) }
             miss.end()
         }
@@ -242,6 +244,7 @@ package final class SharedLoads: Sendable {
     private static func reading(of miss: Miss, _ own: Flight, _ layer: LayerInfo) -> Reading<AnyValue> {
         switch miss.place {
         case .leading: own.isOnTheSpot && miss.failure is CancellationError ? .failure(AskAgain()) : miss.reading
+        case .following(_, let leader) where leader.hasRunOut(before: miss): .success(leader.lateEntry)
         case .following(let flight, let leader): reading(of: leader, flight, layer)
         case .refused(.real): .failure(circularLoad(of: miss.key, layer))
         case .refused: .failure(AskAgain())
