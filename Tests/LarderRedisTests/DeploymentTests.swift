@@ -34,7 +34,7 @@ struct DeploymentTests {
             if isPlanned {
                 // It refuses until it has heard from the replica.
                 try await eventually { (try? await sentinel.run("SENTINEL", "FAILOVER", "shop")) != nil }
-                try await eventually { try await primary.count("tracking_clients:") == 0 }
+                try await RedisCluster.wait(for: primary, toSay: "tracking_clients:0", in: "INFO", "clients")
             } else {
                 try await eventually { try await !sentinel.run("SENTINEL", "REPLICAS", "shop").isEmpty }
                 try await primary.kill()

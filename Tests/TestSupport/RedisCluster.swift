@@ -55,7 +55,8 @@ package final class RedisCluster: Sendable {
 
     package static func wait(for node: RedisServer, toSay line: String, in command: String...) async throws {
         try await eventually {
-            if try await node.run(command).contains(line) { return true }
+            // A failover closes the connections of all clients, and so may cut a look short.
+            if (try? await node.run(command))?.contains(line) == true { return true }
             // Each look starts a process.
             try await Task.sleep(for: .milliseconds(100))
             return false
