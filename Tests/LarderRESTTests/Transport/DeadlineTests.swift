@@ -29,6 +29,34 @@ struct DeadlineTests {
         #expect(statuses.allSatisfy { $0 == 204 } && Set(server.requests.map(\.connection)).count == services.count)
     }
 
+    @Test("A request that is overtaken on its way to the transport waits behind those that overtook it")
+    func overtaken() async throws {
+        let (traffic, origin) = (Traffic(connectionLimit: 1), try #require(try Loopback.url(port: 1).origin))
+        let (onItsWay, replies) = (Pause(), (0...Self.steps).map { _ in Pause() })
+        async let overtaken: Void = withDeadline(after: Self.timeout) {
+            try await traffic.run(to: origin, under: Deadline.current) { didStart in
+                try await onItsWay.hold()
+                didStart()
+                try await replies[Self.steps].hold()
+            }
+        }
+        try await onItsWay.waitUntilReached()
+        async let others: [Void] = concurrently(Self.steps) { number in
+            try await traffic.run(to: origin, under: nil) { didStart in
+                didStart()
+                try await replies[number].hold()
+            }
+        }
+        for reply in replies.dropLast() { try await reply.waitUntilReached() }
+        onItsWay.release()
+        for reply in replies {
+            try await Task.sleep(for: Self.step)
+            reply.release()
+        }
+        #expect(try await others.count == Self.steps)
+        try await overtaken
+    }
+
     @Test("A silent server fails the requests that wait for a connection too", arguments: TransportKind.allCases)
     func silentLine(kind: TransportKind) async throws {
         let pause = Pause()

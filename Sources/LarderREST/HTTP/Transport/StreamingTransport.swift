@@ -48,9 +48,10 @@ extension StreamingTransport {
             request.headers.unsendableName == nil
         else { throw URLError(.badURL, reason: "it is not HTTP or HTTPS, or has a header that cannot be sent") }
 
-        return try await traffic.run(to: origin, under: transfer.deadline) {
+        return try await traffic.run(to: origin, under: transfer.deadline) { didStart in
             try Task.checkCancellation()
             let control = try start(transfer)
+            didStart()
             defer {
                 transfer.end(.failure(CancellationError()))
                 control.stop()

@@ -15,7 +15,7 @@ final class Traffic: Sendable {
 
     /// The requests to one origin.
     final class Line: Sendable {
-        fileprivate let tally = Locked((begun: 0, ended: 0, answeredAt: Date.distantPast))
+        fileprivate let tally = Locked((begun: 0, started: 0, ended: 0, answeredAt: Date.distantPast))
         fileprivate let slots: Slots?
 
         fileprivate init(requestLimit: Int?) { slots = requestLimit.map(Slots.init) }
@@ -37,13 +37,20 @@ final class Traffic: Sendable {
         self.requestLimit = requestLimit
     }
 
+    /// - Parameter send: Calls its argument once the transport has the request.
     func run<Success>(
-        to origin: URL.Origin, under deadline: Deadline?, _ send: () async throws -> Success
+        to origin: URL.Origin, under deadline: Deadline?, _ send: (_ didStart: () -> Void) async throws -> Success
     ) async throws -> Success {
         let (line, place) = join(origin)
         defer { leave(line, of: origin) }
         deadline?.join(line, at: place)
-        let success = if let slots = line.slots { try await slots.run(send) } else { try await send() }
+        func didStart() {
+            if let later = start(on: line, from: place) { deadline?.join(line, at: later) }
+        }
+        let success =
+            if let slots = line.slots { try await slots.run { try await send(didStart) } } else {
+                try await send(didStart)
+            }
         line.noteAnswer(at: SystemClock().now)
         return success
     }
@@ -57,6 +64,15 @@ final class Traffic: Sendable {
                 let turn = tally.begun - connectionLimit
                 return (line, tally.ended < turn ? Place(line: line, turn: turn) : nil)
             }
+        }
+    }
+
+    /// Returns the request's new place, if others have overtaken it on the way to the transport.
+    private func start(on line: Line, from place: Place?) -> Place? {
+        line.tally.withLock { tally in
+            tally.started += 1
+            let turn = tally.started - connectionLimit
+            return turn > max(tally.ended, place?.turn ?? 0) ? Place(line: line, turn: turn) : nil
         }
     }
 
