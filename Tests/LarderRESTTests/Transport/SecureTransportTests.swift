@@ -165,13 +165,7 @@ struct SecureTransportTests {
 
     @Test("A request that is made as the process exits still has its TLS library")
     func exiting() async {
-        await #expect(processExitsWith: .success) {
-            try await runNowAndDuringExit {
-                let site = try await Site()
-                defer { withExtendedLifetime(site) {} }
-                try await site.api.send(.get, to: "echo")
-            }
-        }
+        await #expect(processExitsWith: .success) { try await runNowAndDuringExit { try await Self.askNewSite() } }
     }
 
     @Test("A URLSession that starts libcurl first does not take the TLS library away at exit")
@@ -179,11 +173,15 @@ struct SecureTransportTests {
         await #expect(processExitsWith: .success) {
             try await runNowAndDuringExit {
                 withExtendedLifetime(URLSessionTransport.shared) {}
-                let site = try await Site()
-                defer { withExtendedLifetime(site) {} }
-                try await site.api.send(.get, to: "echo")
+                try await Self.askNewSite()
             }
         }
+    }
+
+    private static func askNewSite() async throws {
+        let site = try await Site()
+        defer { withExtendedLifetime(site) {} }
+        try await site.api.send(.get, to: "echo")
     }
 
     @Test("The proxy variables are honoured")
