@@ -169,14 +169,13 @@ package final class LayerInfo: Sendable {
 
     /// Gives this layer and all beneath it the clock.
     package func use(_ clock: any StorageClock) {
-        for layer in subtree {
-            let listeners = layer.state.withLock { state in
-                state.clock = clock
-                return state.clockListeners
-            }
+        let layers = subtree
+        for layer in layers {
+            layer.state.withLock { $0.clock = clock }
             layer.hasClock.store(true, ordering: .releasing)
-            for listener in listeners { listener() }
         }
+        // A listener may ask a layer beneath for the time.
+        for listener in layers.flatMap({ $0.state.withLock { $0.clockListeners } }) { listener() }
     }
 
     /// For a layer that has timers to set again. The listener lives as long as the layer, so capture it weakly.

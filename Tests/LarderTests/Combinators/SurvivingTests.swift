@@ -46,6 +46,33 @@ struct SurvivingTests {
         #expect(try await values.next() == "new")
     }
 
+    @Test("Two readers that find the window ended drop the copies once, since a late drop would take new ones")
+    func oneEnding() async throws {
+        let front = DropWatcher(memory.layer)
+        let stack = Storage(boxing: front).combined(with: back, survivingOutagesFor: .seconds(30)).withClock(clock)
+        back.contents = [1: "shared"]
+        back.context.reportWatching(false)
+        let second = Promise<Task<String, any Error>>()
+        front.beforeNextDrop { second.resolve(.success(Task.immediate { try await stack.retrieve(forKey: 1) })) }
+        clock.advance(by: .seconds(30))
+        #expect(try await stack.retrieve(forKey: 1) == "shared")
+        #expect(try await second.value().value == "shared")
+        #expect(front.dropCount == 1)
+    }
+
+    @Test("A window that opened before the stack got its clock ends by that clock")
+    func laterClock() async throws {
+        let clock = TestStorageClock(now: Date(timeIntervalSince1970: 0))
+        back.context.reportWatching(false)
+        let stack = MemoryStorage().combined(with: back, survivingOutagesFor: .seconds(30)).withClock(clock)
+        try await stack.set("old", forKey: 1)
+        back.contents = [1: "new"]
+        clock.advance(by: .seconds(29))
+        #expect(try await stack.retrieve(forKey: 1) == "old")
+        clock.advance(by: .seconds(1))
+        #expect(try await stack.retrieve(forKey: 1) == "new")
+    }
+
     @Test("The back is not read while it is owed a removal, and a write comes after that removal")
     func order() async throws {
         back.contents = [1: "old", 2: "other"]
@@ -177,4 +204,46 @@ struct SurvivingTests {
         pause.release()
         #expect(try await waiting.value == [1: "new"])
     }
+}
+
+/// Counts how often its copies are dropped, and lets a test step in just before that.
+private final class DropWatcher: ForwardingLayer {
+    typealias Value = String
+
+    let base: any Layer<Int, String>
+    let info: LayerInfo
+    let shortcuts = Shortcuts()
+    private let state = Locked<(drops: Int, hook: (@Sendable () -> Void)?)>((0, nil))
+
+    init(_ base: any Layer<Int, String>) {
+        self.base = base
+        info = LayerInfo("watched", over: [base.info])
+    }
+
+    var dropCount: Int { state.withLock { $0.drops } }
+
+    func beforeNextDrop(_ hook: @escaping @Sendable () -> Void) { state.withLock { $0.hook = hook } }
+
+    func dropAtOnce(_ target: Target<Int>, sparing authors: [Author]) -> Bool {
+        let hook = state.withLock { state in
+            state.drops += 1
+            return exchange(&state.hook, with: nil)
+        }
+        hook?()
+        return base.dropAtOnce(target, sparing: authors)
+    }
+
+    func peek(_ key: Int) -> Entry<String>? { base.peek(key) }
+
+    func read(_ keys: Batch<Int>, _ request: Request) async -> Batch<Reading<String>> { await base.read(keys, request) }
+
+    func apply(_ mutations: [Mutation<Int, String>], _ request: Request) async throws -> [Mutation<Int, String>]? {
+        try await base.apply(mutations, request)
+    }
+
+    func edit(_ key: Int, _ request: Request, _ editor: @escaping Editor<String>) async throws -> Steps<String> {
+        try await base.edit(key, request, editor)
+    }
+
+    func observe(_ key: Int?, _ observer: Observer<Int, String>) -> [Registration] { base.observe(key, observer) }
 }

@@ -16,10 +16,10 @@ final class DeferringLayer: Layer {
         let courier = RemovalCourier(to: base, outage, info)
         (self.info, self.base, self.outage, self.courier) = (info, base, outage, courier)
         var observer = AnyObserver.immediate { [weak courier] event in
-            if event.cause == .watchLost { outage.watchWasLost(at: info.now) }
+            if event.cause == .watchLost { outage.watchWasLost() }
             guard event.cause == .watchRestored else { return }
             courier?.deliverSoon()
-            outage.watchWasRestored(at: info.now)
+            outage.watchWasRestored()
         }
         observer.wantsValues = false
         watch = base.observe(nil, observer)
@@ -107,7 +107,7 @@ final class DeferringLayer: Layer {
                 message: "it is away, so a loaded value is only kept in front of it.")
         } catch  where !(error is CancellationError) {
             if error.isTierAway { outage.noteFailure(about: mutations.first?.key) }
-            outage.noteUnshared(mutations.map(\.key), at: info.now)
+            outage.noteUnshared(mutations.map(\.key))
             throw error
         }
     }

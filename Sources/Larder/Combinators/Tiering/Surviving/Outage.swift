@@ -16,7 +16,6 @@ final class Outage: Sendable {
 
     /// What was known just before the copies were dropped.
     struct Ending {
-        fileprivate let windowEnd: Date
         fileprivate let doubtCount: Int
         fileprivate let now: Date
     }
@@ -43,12 +42,14 @@ final class Outage: Sendable {
     private static let unansweredLimit = 1_000
 
     let window: Duration
+    /// Its clock tells the time, since the window is about its copies.
+    private let front: LayerInfo
     private let state = Locked(State())
     /// Copies of what `state` says, for calls that should take no lock while all is well.
     private let hasWindow = Atomic(false)
     private let isFailing = Atomic(false)
 
-    init(window: Duration) { self.window = window }
+    init(window: Duration, front: LayerInfo) { (self.window, self.front) = (window, front) }
 
     var isCalm: Bool { !hasWindow.load(ordering: .sequentiallyConsistent) }
     var isAway: Bool { state.withLock { $0.isAway } }
@@ -61,6 +62,17 @@ final class Outage: Sendable {
     func onChange(_ listener: @escaping @Sendable (Change) -> Void) {
         state.withLock { $0.listener = listener }
         if let windowEnd { listener(.windowBegan(end: windowEnd)) }
+    }
+
+    /// A back that is away from the start opens a window before the stack can be given a clock.
+    func clockDidChange() {
+        let latest = front.now.adding(window)
+        let listener = state.withLock { state -> (@Sendable (Change) -> Void)? in
+            guard let end = state.windowEnd, latest < end else { return nil }
+            state.windowEnd = latest
+            return state.listener
+        }
+        listener?(.windowBegan(end: latest))
     }
 
     // MARK: News of the back
@@ -97,25 +109,25 @@ final class Outage: Sendable {
 
     func takeUnanswered() -> Set<AnyKey?> { state.withLock { exchange(&$0.unanswered, with: []) } }
 
-    func watchWasLost(at now: Date) {
-        doubt(at: now) { state in
+    func watchWasLost() {
+        doubt { state in
             state.lostWatches += 1
             state.checked = []
         }
     }
 
-    func watchWasRestored(at now: Date) {
+    func watchWasRestored() {
         noteAnswer()
         // What was missed during a window that is just being closed must be made up for in the next.
-        doubt(at: now) { $0.lostWatches -= 1 }
+        doubt { $0.lostWatches -= 1 }
         state.withLock { $0.listener }?(.hearingRestored)
     }
 
     /// Comes before the front keeps values that the back does not have, and so would never report a change to.
-    func noteUnshared(_ keys: [AnyKey], at now: Date) { doubt(at: now) { $0.checked.subtract(keys) } }
+    func noteUnshared(_ keys: [AnyKey]) { doubt { $0.checked.subtract(keys) } }
 
-    private func doubt(at now: Date, _ change: (inout State) -> Void) {
-        let end = now.adding(window)
+    private func doubt(_ change: (inout State) -> Void) {
+        let end = front.now.adding(window)
         let listener = state.withLock { state -> (@Sendable (Change) -> Void)? in
             change(&state)
             state.doubtCount += 1
@@ -130,8 +142,9 @@ final class Outage: Sendable {
     // MARK: Copies
 
     /// Whether a reader that cannot wait for a check may have the key's copy.
-    func allowsCopy(of key: AnyKey, at now: Date) -> Bool {
-        state.withLock { state in
+    func allowsCopy(of key: AnyKey) -> Bool {
+        let now = front.now
+        return state.withLock { state in
             state.windowEnd.map { now < $0 && (state.isAway || state.checked.contains(key)) } ?? true
         }
     }
@@ -148,18 +161,18 @@ final class Outage: Sendable {
     }
 
     /// Nil unless all copies are due to be dropped.
-    func ending(at now: Date) -> Ending? {
-        state.withLock { state in
+    var ending: Ending? {
+        let now = front.now
+        return state.withLock { state in
             guard let end = state.windowEnd, end <= now || state.checked.count > Self.checkedLimit else { return nil }
-            return Ending(windowEnd: end, doubtCount: state.doubtCount, now: now)
+            return Ending(doubtCount: state.doubtCount, now: now)
         }
     }
 
-    /// Follows the dropping of all copies. Of several callers with the same ending, only the first counts.
+    /// Follows the dropping of all copies.
     func closeWindow(_ ending: Ending) {
         let next = ending.now.adding(window)
         let listener = state.withLock { state -> (@Sendable (Change) -> Void)? in
-            guard state.windowEnd == ending.windowEnd else { return nil }
             let isOver = state.lostWatches == 0 && state.doubtCount == ending.doubtCount
             (state.windowEnd, state.checked) = (isOver ? nil : next, [])
             hasWindow.store(!isOver, ordering: .sequentiallyConsistent)

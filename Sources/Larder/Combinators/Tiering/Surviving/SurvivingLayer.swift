@@ -21,7 +21,7 @@ extension StorageProtocol {
     public func combined(
         with back: some StorageProtocol<Key, Value>, survivingOutagesFor window: Duration
     ) -> Storage<Key, Value> {
-        let outage = Outage(window: max(window, .milliseconds(1)))
+        let outage = Outage(window: max(window, .milliseconds(1)), front: erased.info)
         let combined = CombinedLayer(
             front: erased.reviewed(by: back.erased.info), back: DeferringLayer(back.erased, outage))
         let hit = combined.shortcuts.typed(Key.self, Value.self).hit
@@ -43,6 +43,8 @@ private final class SurvivingLayer: ForwardingLayer {
     private let keeper: FrontKeeper
     private let doubts = Broadcaster<AnyKey, AnyValue>()
     private let checks = CopyChecks()
+    /// Lets one task at a time end a window. A second would drop the copies that the next window has loaded by then.
+    private let endings = KeyGates<Bool>()
     private let timer: ExpiryTimer
     private let probeTimer: ExpiryTimer
 
@@ -55,15 +57,16 @@ private final class SurvivingLayer: ForwardingLayer {
         (timer, probeTimer) = (ExpiryTimer(for: info), ExpiryTimer(for: info))
         // Reads keep the window exactly. The timer is for observers and outer fronts, which do not come to ask.
         timer.onFire { [weak self] _ in
-            self?.dropCopiesIfWindowHasEnded()
+            try? await self?.dropCopiesIfWindowHasEnded()
             return self?.outage.windowEnd
         }
         probeTimer.onFire { [weak self] _ in await self?.probe() }
         outage.onChange { [weak self] in self?.outageDidChange($0) }
+        info.onClockChange { [weak outage] in outage?.clockDidChange() }
     }
 
     func peek(_ key: AnyKey) -> AnyEntry? {
-        outage.isCalm || outage.allowsCopy(of: key, at: info.now) ? base.peek(key) : nil
+        outage.isCalm || outage.allowsCopy(of: key) ? base.peek(key) : nil
     }
 
     func read(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
@@ -75,7 +78,7 @@ private final class SurvivingLayer: ForwardingLayer {
     }
 
     private func readCheckingCopies(_ keys: Batch<AnyKey>, _ request: Request) async -> Readings {
-        dropCopiesIfWindowHasEnded()
+        do { try await dropCopiesIfWindowHasEnded() } catch { return keys.map { _ in .failure(error) } }
         for key in keys { checks.hold(key) }
         defer { for key in keys { checks.release(key) } }
         let unchecked = outage.unchecked(among: keys)
@@ -129,10 +132,13 @@ private final class SurvivingLayer: ForwardingLayer {
     }
 
     /// The copies go before the window is closed, so that no other reader gets between the two.
-    private func dropCopiesIfWindowHasEnded() {
-        guard let ending = outage.ending(at: info.now) else { return }
-        keeper.drop(nil)
-        outage.closeWindow(ending)
-        doubts.publishUncertainty(about: [nil], Request())
+    private func dropCopiesIfWindowHasEnded() async throws {
+        guard outage.ending != nil else { return }
+        try await endings.runBriefly(true) {
+            guard let ending = outage.ending else { return }
+            keeper.drop(nil)
+            outage.closeWindow(ending)
+            doubts.publishUncertainty(about: [nil], Request())
+        }
     }
 }
