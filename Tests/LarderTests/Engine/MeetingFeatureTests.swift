@@ -166,22 +166,26 @@ struct MeetingFeatureTests {
         #expect(try await value == nil)
     }
 
-    @Test("A caller that comes after a copy's deadline does not get it from its load", arguments: [false, true])
-    func callerAfterDeadline(expiresOutside: Bool) async throws {
+    @Test(
+        "A caller that comes once a copy has run out does not get it from its load",
+        arguments: ["inside", "outside", "stale"], [5, 10])
+    func callerAfterDeadline(expiry: String, delay: Int) async throws {
         let (front, origin) = (PuppetTier(), PuppetTier("origin", ["a": 1], capabilities: []))
         let (clock, lifetime) = (TestStorageClock(), Duration.seconds(5))
-        let backed = (expiresOutside ? front.asStorage() : front.expiring(after: lifetime)).backed(by: origin)
-        let stack = (expiresOutside ? backed.expiring(after: lifetime) : backed).withClock(clock)
+        let backed = (expiry == "inside" ? front.expiring(after: lifetime) : front.asStorage()).backed(by: origin)
+        let expiring = expiry == "inside" ? backed : backed.expiring(after: lifetime)
+        let stack = (expiry == "stale" ? expiring.staleOnError(for: .seconds(60)) : expiring).withClock(clock)
         let loads = try #require(backed.erased as? BackedLayer).overlay.loads
         func waitForCallers(_ count: Int) async throws {
             try await eventually { loads.waiterCount(forKey: AnyKey("a")) == count }
         }
-        let filling = front.pauseNext(.beforeWrite)
+        let (loading, filling) = (origin.pauseNext(.beforeRead), front.pauseNext(.beforeWrite))
         async let early = concurrently(2) { _ in try await stack.retrieve(forKey: "a") }
-        try await filling.waitUntilReached()
         try await waitForCallers(2)
+        loading.release()
+        try await filling.waitUntilReached()
         origin.tamper("a", Entry(2))
-        clock.advance(by: lifetime * 2)
+        clock.advance(by: .seconds(delay))
         async let late = stack.retrieve(forKey: "a")
         try await waitForCallers(3)
         filling.release()

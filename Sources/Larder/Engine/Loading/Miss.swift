@@ -1,4 +1,5 @@
 import Foundation
+import Synchronization
 
 /// What a look at the front gave for one key.
 enum Look: Sendable {
@@ -38,8 +39,11 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     @exclusivity(unchecked) private(set) var isLasting = true
     /// Settled when it boards, and only read from then on.
     @exclusivity(unchecked) var place = SharedLoads.Place.leading
-    /// When it took a seat on another's flight.
-    @exclusivity(unchecked) var boardingTime = -TimeInterval.infinity
+    /// Whether its load has answered. Followers ask that as they board, on their own threads.
+    let isLoaded = Atomic(false)
+    /// Whether it boarded a flight whose load had answered already, and if so, when.
+    @exclusivity(unchecked) var isLate = false
+    @exclusivity(unchecked) var boardingTime: TimeInterval?
     /// When the loaded entry expires, if it is alive and must still be so once it is kept.
     @exclusivity(unchecked) private var deadline: TimeInterval?
     /// Whether its look is older than its tracking.
@@ -117,6 +121,7 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
 
     func loaded(_ reading: Reading<AnyValue>, taggedBy tagger: Request.Tagger? = nil, in front: LayerInfo) {
         isOpen = false
+        isLoaded.store(true, ordering: .relaxed)
         guard case .success(var found) = reading else {
             failure = reading.failure
             return
@@ -155,8 +160,8 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
 
     /// A copy can be seen, and can run out, before its flight lands. Whoever boards after that must not be given it.
     func hasRunOut(before follower: Miss) -> Bool {
-        guard needsFill, isLasting, let expiry = entry?.metadata.expiresAt else { return false }
-        return expiry.timeIntervalSinceReferenceDate < follower.boardingTime
+        guard needsFill, isLasting, let time = follower.boardingTime else { return false }
+        return entry?.metadata.isUsable(at: Date(timeIntervalSinceReferenceDate: time)) == false
     }
 
     /// The entry, marked so that its reader reads again.

@@ -146,6 +146,7 @@ package final class SharedLoads: Sendable {
                         if circle == .none { flight.seatCount += 1 }
                         if circle != .apparent || misses.count > 1 || own.isOnTheSpot {
                             miss.place = circle == .none ? .following(flight, leader: leader) : .refused(circle)
+                            miss.isLate = leader.isLoaded.load(ordering: .relaxed)
                             return
                         }
                     }
@@ -161,10 +162,9 @@ package final class SharedLoads: Sendable {
 
     @inline(never)
     private func follow(_ misses: Batch<Miss>, besides own: Flight, in layer: LayerInfo) {
-        let now = layer.now.timeIntervalSinceReferenceDate
         for miss in misses {
             if case .leading = miss.place { continue }
-            miss.boardingTime = now
+            if miss.isLate { miss.boardingTime = layer.now.timeIntervalSinceReferenceDate }
             if case .following(let flight, _) = miss.place, flight !== own { flight.promote(to: .ofTask) }
             miss.end()
         }
