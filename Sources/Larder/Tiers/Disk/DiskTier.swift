@@ -85,6 +85,7 @@ final class DiskTier: Sendable {
         _ temporary: TemporaryFile, for key: DiskKey, size: Int, expiresAt: Date?, in folder: borrowing LockedFolder
     ) throws {
         currentWatch?.remember(key)
+        books.willWrite(key.fileName)
         _ = try change(key.fileName) {
             try folder.rename(temporary, to: key.fileName)
             return true

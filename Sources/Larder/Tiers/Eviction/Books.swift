@@ -76,6 +76,9 @@ package final class Books<ID: Hashable & Sendable>: Sendable {
         } ?? false
     }
 
+    /// Comes before a write shows in the store, where a survey would take it for another process's.
+    func willWrite(_ id: ID) { whileOpen { $0.changedDuringSurvey?.insert(id) } }
+
     package func noteWrite(of entry: @autoclosure () -> LedgerEntry<ID>) {
         whileOpen { state in
             let entry = entry()

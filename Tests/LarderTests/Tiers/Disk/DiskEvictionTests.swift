@@ -1,9 +1,10 @@
 import Foundation
-import Larder
 import LarderTesting
 import TestSupport
 import TestTraits
 import Testing
+
+@testable import Larder
 
 @Suite(.throttled)
 struct DiskEvictionTests {
@@ -22,6 +23,15 @@ struct DiskEvictionTests {
         let hits = try await Checks.replay(requests, on: folder.open(sizeLimit: 4_000))
         #expect(try await hits == Checks.hitsInMemory(of: requests, capacity: 40, entrySize: 100))
         #expect((300..<1_000).contains(hits.count { $0 }))
+    }
+
+    @Test("A survey does not take a file that this process is just writing for another's", arguments: [false, true])
+    func surveyMeetsWrite(isOwn: Bool) {
+        let (books, entry) = (Books<String>(), LedgerEntry(file: "new", size: 100))
+        books.open(limit: 1_000) {}
+        if isOwn { books.willWrite(entry.id) }
+        #expect(books.endSurvey(found: [entry], record: nil) == !isOwn)
+        #expect(books.size == (isOwn ? 0 : 100))
     }
 
     @Test("Reads reach the record while the storage stays open, and count in another process")
