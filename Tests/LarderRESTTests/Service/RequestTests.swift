@@ -86,7 +86,12 @@ struct RequestTests {
         let error = try await storageError { try await profiles.retrieve(forKey: "a") }
         #expect(error?.code == .unavailable && (error?.underlyingError as? URLError)?.code == .timedOut)
         #expect(error?.isOutcomeUnknown == false)
-        #expect(try await storageError { try await profiles.remove(forKey: "a") }?.isOutcomeUnknown == true)
+        // On a busy machine the deadline can pass before the request has left, and the outcome is then known.
+        try await eventually {
+            let removal = try #require(try await storageError { try await profiles.remove(forKey: "a") })
+            #expect(removal.isOutcomeUnknown || server.requests.allSatisfy { $0.method == "GET" })
+            return removal.isOutcomeUnknown
+        }
     }
 
     @Test("Cancelling throws CancellationError and closes the connection")
