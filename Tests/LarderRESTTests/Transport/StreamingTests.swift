@@ -62,6 +62,7 @@ struct StreamingTests {
             $0.head.status
         }
         #expect(status == 201 && server.requests.map(\.body) == [Data.numbered(count: size)])
+        #expect(server.sent("content-length") == ["\(size)"] && server.sent("transfer-encoding") == ["-"])
         #expect(totals.all == totals.all.sorted() && totals.all.last ?? 0 == Int64(size))
     }
 
@@ -81,6 +82,22 @@ struct StreamingTests {
         withExtendedLifetime(server) {}
     }
 
+    @Test("An upload can be cancelled while its bytes flow", arguments: TransportKind.allCases)
+    func cancelledUpload(kind: TransportKind) async throws {
+        let (server, folder, carrier) = (try DeafServer(), try TemporaryFolder(), Carrier(kind.make()))
+        try Data(count: 1 << 20).write(to: folder["a"])
+        let request = RESTRequest(.put, url: try Loopback.url(port: server.port))
+        for _ in 0..<200 {
+            let flow = Promise<Void>()
+            let upload = Upload(file: folder["a"]) { _ in flow.resolve(.success(())) }
+            let sending = Task { try await carrier.stream(request, from: upload) { _ in } }
+            try await flow.value()
+            sending.cancel()
+            await #expect(throws: CancellationError.self) { try await sending.value }
+        }
+        withExtendedLifetime(server) {}
+    }
+
     @Test("What is not a readable file is refused, and nothing is sent", arguments: TransportKind.allCases)
     func unreadableUpload(kind: TransportKind) async throws {
         let (server, folder) = (try HTTPServer.replying(Reply(201)), try TemporaryFolder())
@@ -97,15 +114,18 @@ struct StreamingTests {
     }
 
     #if os(Linux) && canImport(Glibc)
-    @Test("A file that shrinks while it is sent is an error")
-    func shrinkingUpload() async throws {
+    @Test("A file that shrinks while it is sent is an error", arguments: TransportKind.allCases)
+    func shrinkingUpload(kind: TransportKind) async throws {
         let (server, folder) = (try HTTPServer.replying(Reply(201)), try TemporaryFolder())
-        try Data(count: 1 << 20).write(to: folder["a"])
+        // URLSession reports progress late, so the file is too large to have been sent by then.
+        try Data().write(to: folder["a"])
+        try FileHandle(forWritingTo: folder["a"]).truncate(atOffset: 1 << 30)
         let upload = Upload(file: folder["a"]) { _ in truncate(folder["a"].path, 0) }
         let error = await #expect(throws: URLError.self) {
-            try await Carrier(CurlTransport()).stream(RESTRequest(.put, url: server.url), from: upload) { _ in }
+            try await Carrier(kind.make()).stream(RESTRequest(.put, url: server.url), from: upload) { _ in }
         }
-        #expect(error?.code == .requestBodyStreamExhausted && server.requests.isEmpty)
+        #expect(kind == .urlSession || error?.code == .requestBodyStreamExhausted)
+        #expect(server.requests.isEmpty)
     }
     #endif
 

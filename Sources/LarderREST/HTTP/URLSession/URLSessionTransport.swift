@@ -44,13 +44,12 @@ public final class URLSessionTransport: RESTTransport, StreamingTransport {
     }
 
     func start(_ transfer: Transfer) throws -> TransferControl {
-        // Linux's URLSession traps on a file that it cannot read.
-        _ = try transfer.upload?.open()
+        let request = try Self.request(for: transfer)
         guard transfer.deadline?.depart() != false else { throw CancellationError() }
         #if canImport(FoundationNetworking)
-        if transfer.intake == .paced { return startInOwnSession(transfer) }
+        if transfer.intake == .paced { return startInOwnSession(transfer, request) }
         #endif
-        let task = transfers.run(transfer, as: Self.task(for: transfer, in: session))
+        let task = transfers.run(transfer, as: task(for: request, sending: transfer.upload))
         return TransferControl(
             // The delegate suspends the task, so on its queue this comes after that.
             resume: { [session] in session.delegateQueue.addOperation { task.resume() } },
@@ -58,10 +57,10 @@ public final class URLSessionTransport: RESTTransport, StreamingTransport {
     }
 
     #if canImport(FoundationNetworking)
-    private func startInOwnSession(_ transfer: Transfer) -> TransferControl {
+    private func startInOwnSession(_ transfer: Transfer, _ request: URLRequest) -> TransferControl {
         let (delegate, queue) = (TransferDelegate(), PacedQueue(transfer))
         let session = URLSession(configuration: session.configuration, delegate: delegate, delegateQueue: queue)
-        let task = delegate.run(transfer, as: Self.task(for: transfer, in: session))
+        let task = delegate.run(transfer, as: session.dataTask(with: request))
         return TransferControl(resume: queue.wake) {
             queue.wake()
             delegate.cancel(task)
@@ -70,14 +69,29 @@ public final class URLSessionTransport: RESTTransport, StreamingTransport {
     }
     #endif
 
-    private static func task(for transfer: Transfer, in session: URLSession) -> URLSessionTask {
+    private func task(for request: URLRequest, sending upload: Upload?) -> URLSessionTask {
+        #if !canImport(FoundationNetworking)
+        if let upload { return session.uploadTask(with: request, fromFile: upload.file) }
+        #endif
+        return session.dataTask(with: request)
+    }
+
+    private static func request(for transfer: Transfer) throws -> URLRequest {
         let request = transfer.request
         var native = URLRequest(
             url: request.url, cachePolicy: .reloadIgnoringLocalCacheData, timeoutInterval: sessionTimeout)
         native.httpMethod = request.method.rawValue
         for (name, value) in request.headers.fields { native.setValue(value, forHTTPHeaderField: name) }
-        if let upload = transfer.upload { return session.uploadTask(with: native, fromFile: upload.file) }
-        native.httpBody = request.body
-        return session.dataTask(with: native)
+        guard transfer.upload != nil else {
+            native.httpBody = request.body
+            return native
+        }
+        #if canImport(FoundationNetworking)
+        try Payload(of: transfer).map(PayloadStream.init)?.attach(to: &native)
+        #else
+        // A file that cannot be sent is refused before the request leaves.
+        _ = try transfer.upload?.open()
+        #endif
+        return native
     }
 }

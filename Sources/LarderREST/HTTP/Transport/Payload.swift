@@ -1,4 +1,4 @@
-#if os(Linux) && canImport(Glibc)
+#if canImport(FoundationNetworking)
 import Foundation
 
 /// A request's body, which libcurl reads a buffer at a time, as the socket takes it.
