@@ -14,7 +14,7 @@ import Foundation
 /// - Important: Delivery goes on only for as long as the outbox, or a stack over it, is kept. Give `queue` no size
 ///   limit, since a write that is evicted is never delivered.
 public struct Outbox<Key: Hashable & Codable & Sendable, Value: Codable & Sendable>: StorageWrapper {
-    private let outbox: OutboxLayer<Key, Value>
+    let outbox: OutboxLayer<Key, Value>
     private let storage: Storage<Key, Value>
 
     /// Creates an outbox, and starts to deliver what an earlier run left in the queue.

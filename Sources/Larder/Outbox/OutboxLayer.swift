@@ -105,14 +105,10 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
         detectors.supersede(nil, sparing: request.authors)
         guard request.purpose != .eviction else { return try await base.removeAll(in: selection, request) }
         try await queue.load()
-        try await editing.runAlone {
-            let outcome = await Result.of(queue.removeAll)
-            detectors.supersede(nil, sparing: request.authors)
-            try await base.removeAll(in: selection, request.signed(by: self))
-            events.publish(Event(cleared: selection, request))
-            try outcome.get()
-        }
+        let outcome = await Result.of { try await editing.runAlone { try await wipe(selection, request) } }
+        // Even a wipe that failed has disowned the writes, so none may still be on its way afterwards.
         try await sending.runAlone {}
+        try outcome.get()
     }
 
     func observe(_ key: Key?, _ observer: Observer<Key, Value>) -> [Registration] {
@@ -125,6 +121,14 @@ final class OutboxLayer<Key: Hashable & Codable & Sendable, Value: Codable & Sen
                     let isShadowed = event.key.map { queue.line(for: $0) != nil } ?? true
                     return event.cause == .fill && !isShadowed ? event : event.secondHand()
                 })
+    }
+
+    private func wipe(_ selection: Selection<Key>, _ request: Request) async throws {
+        let outcome = await Result.of(queue.removeAll)
+        detectors.supersede(nil, sparing: request.authors)
+        try await base.removeAll(in: selection, request.signed(by: self))
+        events.publish(Event(cleared: selection, request))
+        try outcome.get()
     }
 
     private func accept(

@@ -1,9 +1,10 @@
 import Foundation
-import Larder
 import LarderTesting
 import TestSupport
 import TestTraits
 import Testing
+
+@testable import Larder
 
 /// What becomes of writes when the queue itself fails.
 @Suite(.throttled)
@@ -50,6 +51,23 @@ struct OutboxQueueTests {
         try await makeOutbox().flush()
 
         #expect(server.received.all == ["a=2"])
+    }
+
+    @Test("A wipe waits for the write that is being sent, even if it fails", arguments: [false, true])
+    func wipeDuringSend(fails: Bool) async throws {
+        let remote = ScriptedStorage<String, Int>(isOrigin: true)
+        let outbox = Outbox(remote: remote, cache: MemoryStorage().withClock(clock), queue: queue) { _ in .retry }
+        let (send, outcomes) = (remote.pauseNextWrite(), Recorder<Bool>())
+        try await outbox.set(1, forKey: "a")
+        try await send.waitUntilReached()
+        if fails { queue.failNextListing(with: TestFailure()) }
+        async let wipe: Void = outcomes.add(
+            storageError { try await outbox.layer.removeAll(in: Selection(), Request(.wipe)) } != nil)
+        try await eventually { outbox.outbox.sending.waitingCount == 1 || !outcomes.all.isEmpty }
+        #expect(outcomes.all.isEmpty)
+        send.release()
+        try await wipe
+        #expect(outcomes.all == [fails])
     }
 
     @Test("Writes that are still on their way into the queue count towards its limit")
