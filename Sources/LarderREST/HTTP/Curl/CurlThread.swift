@@ -15,6 +15,9 @@ final class CurlThread: Sendable {
         var bell: Bell?
     }
 
+    /// libcurl can read an HTTP/2 reply into a buffer, and then wait for it on the socket. It finds it when it next runs.
+    private static let longestWait = Duration.milliseconds(200)
+
     private let settings: CurlSettings
     private let inbox = Locked(Inbox())
 
@@ -59,7 +62,8 @@ final class CurlThread: Sendable {
             multi.perform(commands)
             // The last transfer of a closed transport may just have ended, and then no bell will ring.
             if multi.isIdle, inbox.withLock({ $0.isClosed }) { continue }
-            if multi.wait(for: bell.descriptor, atMost: settings.idleTime) { bell.silence() }
+            let patience = multi.isIdle ? settings.idleTime : Self.longestWait
+            if multi.wait(for: bell.descriptor, atMost: patience) { bell.silence() }
         }
     }
 
