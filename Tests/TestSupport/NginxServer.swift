@@ -56,10 +56,14 @@ package final class NginxServer: Sendable {
     package var openConnectionCount: Int {
         get throws {
             let (address, established) = (String(format: "0100007F:%04X", url.port ?? 0), "01")
-            return try String(contentsOfFile: "/proc/net/tcp", encoding: .utf8).split(separator: "\n").count { line in
-                let columns = line.split(separator: " ")
-                return columns[1] == address && columns[3] == established
+            func count() throws -> Int {
+                try String(contentsOfFile: "/proc/net/tcp", encoding: .utf8).split(separator: "\n").count { line in
+                    let columns = line.split(separator: " ")
+                    return columns[1] == address && columns[3] == established
+                }
             }
+            // The table is read in pages, and can skip a line while other connections come and go.
+            return try max(count(), count())
         }
     }
 

@@ -139,7 +139,9 @@ struct SecureTransportTests {
                 }
             }
         }
-        #expect(try await site.nginx.log(count: 8).count == 8)
+        // libcurl may keep the last cancellation until it has something else to send.
+        try await site.api.send(.get, to: "echo")
+        #expect(try await site.nginx.log(count: 9).count == 9)
     }
 
     @Test("A file streams up and down, and a reader that pauses holds up no other request")
