@@ -56,14 +56,12 @@ package final class NginxServer: Sendable {
     package var openConnectionCount: Int {
         get throws {
             let (address, established) = (String(format: "0100007F:%04X", url.port ?? 0), "01")
-            func count() throws -> Int {
-                try String(contentsOfFile: "/proc/net/tcp", encoding: .utf8).split(separator: "\n").count { line in
-                    let columns = line.split(separator: " ")
-                    return columns[1] == address && columns[3] == established
-                }
+            // `String(contentsOfFile:)` stops after the first page of a file that has no size.
+            let table = try FileHandle(forReadingFrom: URL(filePath: "/proc/net/tcp")).readToEnd() ?? Data()
+            return String(decoding: table, as: UTF8.self).split(separator: "\n").count { line in
+                let columns = line.split(separator: " ")
+                return columns[1] == address && columns[3] == established
             }
-            // The table is read in pages, and can skip a line while other connections come and go.
-            return try max(count(), count())
         }
     }
 
