@@ -67,11 +67,14 @@ struct DeadlineTests {
         let api = RESTService(baseURL: server.url, transport: kind.make(connectionLimit: 1))
         async let first = api.send(.post, to: "first")
         try await pause.waitUntilReached()
-        let error = try await storageError {
-            try await api.send(.post, to: "second", options: RESTOptions(timeout: .milliseconds(50)))
+        // Only libcurl says when a request leaves. On a busy machine the time can be up before URLSession has it.
+        try await eventually {
+            let error = try await storageError {
+                try await api.send(.post, to: "second", options: RESTOptions(timeout: .milliseconds(50)))
+            }
+            #expect(error?.urlCode == .timedOut && (kind == .urlSession || error?.isOutcomeUnknown == false))
+            return error?.isOutcomeUnknown == (kind == .urlSession)
         }
-        // Only libcurl says when a request leaves.
-        #expect(error?.urlCode == .timedOut && error?.isOutcomeUnknown == (kind == .urlSession))
         pause.release()
         _ = try await first
         try await api.send(.post, to: "third")
