@@ -207,12 +207,12 @@ struct SurvivingTests {
 }
 
 /// Counts how often its copies are dropped, and lets a test step in just before that.
-private final class DropWatcher: ForwardingLayer {
+private final class DropWatcher: PassingLayer {
+    typealias Key = Int
     typealias Value = String
 
     let base: any Layer<Int, String>
     let info: LayerInfo
-    let shortcuts = Shortcuts()
     private let state = Locked<(drops: Int, hook: (@Sendable () -> Void)?)>((0, nil))
 
     init(_ base: any Layer<Int, String>) {
@@ -231,18 +231,6 @@ private final class DropWatcher: ForwardingLayer {
         }
         hook?()
         return base.dropAtOnce(target, sparing: authors)
-    }
-
-    func peek(_ key: Int) -> Entry<String>? { base.peek(key) }
-
-    func read(_ keys: Batch<Int>, _ request: Request) async -> Batch<Reading<String>> { await base.read(keys, request) }
-
-    func apply(_ mutations: [Mutation<Int, String>], _ request: Request) async throws -> [Mutation<Int, String>]? {
-        try await base.apply(mutations, request)
-    }
-
-    func edit(_ key: Int, _ request: Request, _ editor: @escaping Editor<String>) async throws -> Steps<String> {
-        try await base.edit(key, request, editor)
     }
 
     func observe(_ key: Int?, _ observer: Observer<Int, String>) -> [Registration] { base.observe(key, observer) }

@@ -161,7 +161,8 @@ private struct UnorderedStorage: StorageWrapper {
 }
 
 /// Tells observers nothing, and may declare less than it can do.
-private final class UnhelpfulLayer: ForwardingLayer {
+private final class UnhelpfulLayer: PassingLayer {
+    typealias Key = String
     typealias Value = Int
 
     let base: any Layer<String, Int>
@@ -170,20 +171,6 @@ private final class UnhelpfulLayer: ForwardingLayer {
     init(_ base: any Layer<String, Int>, declaring capabilities: StorageCapabilities? = nil) {
         self.base = base
         info = LayerInfo("unhelpful", over: [base.info], capabilities: capabilities)
-    }
-
-    var shortcuts: Shortcuts { Shortcuts() }
-
-    func peek(_ key: String) -> Entry<Int>? { base.peek(key) }
-
-    func read(_ keys: Batch<String>, _ request: Request) async -> Batch<Reading<Int>> { await base.read(keys, request) }
-
-    func apply(_ mutations: [Mutation<String, Int>], _ request: Request) async throws -> [Mutation<String, Int>]? {
-        try await base.apply(mutations, request)
-    }
-
-    func edit(_ key: String, _ request: Request, _ editor: @escaping Editor<Int>) async throws -> Steps<Int> {
-        try await base.edit(key, request, editor)
     }
 
     func observe(_ key: String?, _ observer: Observer<String, Int>) -> [Registration] { [] }
