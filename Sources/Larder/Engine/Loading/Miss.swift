@@ -41,8 +41,9 @@ package final class Miss: ChangeDetector, @unchecked Sendable {
     @exclusivity(unchecked) var place = SharedLoads.Place.leading
     /// Whether its load has answered. Followers ask that as they board, on their own threads.
     let isLoaded = Atomic(false)
-    /// Whether it boarded a flight whose load had answered already, and if so, when.
+    /// Whether it boarded a flight whose load had answered already.
     @exclusivity(unchecked) var isLate = false
+    /// When it boarded, if it is late. This is set afterwards, since a user's clock must not be read under the lock.
     @exclusivity(unchecked) var boardingTime: TimeInterval?
     /// When the loaded entry expires, if it is alive and must still be so once it is kept.
     @exclusivity(unchecked) private var deadline: TimeInterval?
